@@ -1,0 +1,1 @@
+"""Relation-aware multi-object tracking."""

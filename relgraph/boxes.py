@@ -1,0 +1,33 @@
+"""Box geometry on NumPy arrays. Boxes are corners, ``(x1, y1, x2, y2)``, along the last axis."""
+
+import numpy as np
+
+
+def to_centres(boxes: np.ndarray) -> np.ndarray:
+    """Corners as ``(x, y, width, height)`` of the centre."""
+    low, high = boxes[..., :2], boxes[..., 2:]
+    return np.concatenate([(low + high) / 2, high - low], axis=-1)
+
+
+def to_corners(centres: np.ndarray) -> np.ndarray:
+    """The inverse of :func:`to_centres`."""
+    middle, half = centres[..., :2], centres[..., 2:] / 2
+    return np.concatenate([middle - half, middle + half], axis=-1)
+
+
+def area(boxes: np.ndarray) -> np.ndarray:
+    """Width times height."""
+    return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+
+
+def intersection(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The area that two boxes share. Broadcasts."""
+    width = np.minimum(a[..., 2], b[..., 2]) - np.maximum(a[..., 0], b[..., 0])
+    height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
+    return np.maximum(width, 0) * np.maximum(height, 0)
+
+
+def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Intersection over union. Broadcasts, so ``iou(a[:, None], b)`` compares all pairs."""
+    shared = intersection(a, b)
+    return shared / np.maximum(area(a) + area(b) - shared, 1e-12)

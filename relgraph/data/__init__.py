@@ -1,0 +1,1 @@
+"""Box files, video, sequences and simulated crowds."""

@@ -1,0 +1,1 @@
+"""Detectors, as trackers need them."""
