@@ -31,3 +31,17 @@ def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Intersection over union. Broadcasts, so ``iou(a[:, None], b)`` compares all pairs."""
     shared = intersection(a, b)
     return shared / np.maximum(area(a) + area(b) - shared, 1e-12)
+
+
+def visible_share(boxes: np.ndarray, obstacles: np.ndarray | None = None) -> np.ndarray:
+    """How much of each of one frame's boxes is left uncovered by boxes and obstacles that stand lower in the image."""
+    covers = boxes if obstacles is None else np.concatenate([boxes, obstacles])
+    steps = (np.arange(8) + 0.5) / 8
+
+    def covered(axis: int) -> np.ndarray:
+        points = boxes[:, axis, None] + steps * (boxes[:, axis + 2] - boxes[:, axis])[:, None]
+        return (points[:, None] >= covers[:, axis, None]) & (points[:, None] <= covers[:, axis + 2, None])
+
+    in_front = covers[:, 3] > boxes[:, 3, None]
+    hidden = (covered(0) & in_front[..., None]).transpose(0, 2, 1).astype(np.float32) @ covered(1).astype(np.float32)
+    return (hidden == 0).mean(axis=(1, 2))

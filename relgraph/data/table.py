@@ -28,7 +28,9 @@ class BoxTable:
     visibility: np.ndarray
 
     @classmethod
-    def of(cls, frames: Any, boxes: Any, ids: Any = -1, scores: Any = 1, classes: Any = -1, visibility: Any = -1) -> Self:
+    def of(
+        cls, frames: Any, boxes: Any, ids: Any = -1, scores: Any = 1, classes: Any = -1, visibility: Any = -1
+    ) -> Self:
         """Build a table from arrays or lists. A single value fills its column."""
         boxes = np.asarray(boxes, float).reshape(-1, 4)
 

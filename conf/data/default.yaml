@@ -1,0 +1,2 @@
+root: null
+hold_out: []

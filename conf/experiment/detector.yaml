@@ -1,0 +1,9 @@
+# @package _global_
+# Trains the compact detector.
+job: detector
+train:
+  photos: null
+  backbone: timm/resnet18.tv_in1k
+  steps: 9000
+  batch_size: 6
+  learning_rate: 6e-4

@@ -1,0 +1,3 @@
+# Arguments of lightning.Trainer.
+accelerator: auto
+devices: 1
