@@ -2,5 +2,6 @@
 
 from relgraph.nn.conv import RelationConv
 from relgraph.nn.encoder import EncoderState, RelationEncoder, paper_inputs
+from relgraph.nn.importance import ImportanceState, relation_importance
 
-__all__ = ["EncoderState", "RelationConv", "RelationEncoder", "paper_inputs"]
+__all__ = ["EncoderState", "ImportanceState", "RelationConv", "RelationEncoder", "paper_inputs", "relation_importance"]

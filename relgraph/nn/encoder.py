@@ -10,7 +10,6 @@ from torch_geometric.utils import scatter
 from relgraph.errors import InputError
 from relgraph.nn.conv import RelationConv
 from relgraph.nn.identities import find_rows, group, pack_tracks, require_distinct
-from relgraph.nn.recurrence import run_gru
 
 
 def paper_inputs(boxes: Tensor, previous_boxes: Tensor, image_size: tuple[float, float]) -> Tensor:
@@ -82,15 +81,17 @@ class RelationEncoder(nn.Module):
         """
         batch = torch.zeros_like(ids) if batch is None else batch
         _require_one_per_node(x, ids=ids, frames=frames, batch=batch)
+        edge_index, edge_attr = self.conv.edge_list(edge_index, edge_attr)
         if len(x) == 0:
             return self.step(x, edge_index, edge_attr, ids).r
+        frame = group(batch, frames)
+        if not torch.equal(frame.index_select(0, edge_index[0]), frame.index_select(0, edge_index[1])):
+            raise InputError("an edge joins two frames or two clips: build the graph with one batch entry per frame")
         place, alive = pack_tracks(ids, frames, batch)
         order = place.argsort()
-        v = run_gru(self.gru_input, self.embed(x.index_select(0, order)), alive)
-        spatial = self.conv(v, place[edge_index], edge_attr)
-        if self.lin_scene is not None:
-            spatial = spatial + self.scene_vector(v, group(batch, frames)[order])
-        return run_gru(self.gru_relation, spatial, alive).index_select(0, place)
+        v = _along_tracks(self.gru_input, self.embed(x.index_select(0, order)), alive)
+        spatial = self.add_scene(self.conv(v, place[edge_index], edge_attr), v, frame.index_select(0, order))
+        return _along_tracks(self.gru_relation, spatial, alive).index_select(0, place)
 
     def step(
         self,
@@ -111,9 +112,7 @@ class RelationEncoder(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """One frame, for a caller who keeps ``v`` and ``r`` in the order of the rows, with zeros at birth."""
         v = self.gru_input(self.embed(x), v)  # Eq. 3
-        spatial = self.conv(v, edge_index, edge_attr)  # Eqs. 4-6
-        if self.lin_scene is not None:
-            spatial = spatial + self.scene_vector(v, batch)
+        spatial = self.add_scene(self.conv(v, edge_index, edge_attr), v, batch)  # Eqs. 4-6
         return v, self.gru_relation(spatial, r)  # Eq. 7
 
     def align(self, state: EncoderState | None, x: Tensor, ids: Tensor, batch: Tensor | None) -> EncoderState:
@@ -132,11 +131,26 @@ class RelationEncoder(nn.Module):
         """Eq. 2."""
         return functional.leaky_relu_(self.lin_input(x))
 
-    def scene_vector(self, v: Tensor, frame: Tensor | None) -> Tensor:
-        """What each node hears of its whole frame."""
+    def add_scene(
+        self, spatial: Tensor, v: Tensor, frame: Tensor | None, rows: Tensor | None = None
+    ) -> Tensor:
+        """Add its frame's scene vector to each row of ``spatial``: one for each node, or for the nodes ``rows``."""
+        if self.lin_scene is None or len(v) == 0:
+            return spatial
         if frame is None:
-            return self.lin_scene(v.sum(0) / max(len(v), 1))
-        return self.lin_scene(scatter(v, frame, reduce="mean")).index_select(0, frame)
+            return spatial + self.lin_scene(v.mean(0, keepdim=True))
+        scenes = self.lin_scene(scatter(v, frame, reduce="mean"))
+        return spatial + scenes.index_select(0, frame if rows is None else frame[rows])
+
+
+def _along_tracks(cell: nn.GRUCell, x: Tensor, alive: list[int]) -> Tensor:
+    """The states of ``cell``, from zeros, along packed tracks. ``nn.GRU`` has a quadratic backward pass on the CPU."""
+    state = cell.weight_hh.new_zeros(alive[0], cell.hidden_size)
+    states = []
+    for inputs in x.split(alive):
+        state = cell(inputs, state[: len(inputs)])
+        states.append(state)
+    return torch.cat(states)
 
 
 def _require_one_per_node(x: Tensor, **labels: Tensor) -> None:
