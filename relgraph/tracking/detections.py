@@ -1,0 +1,71 @@
+"""A frame's detections, checked and in one form."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from relgraph.errors import InputError
+
+MAX_BOXES = 5000  # in one frame
+MAX_COORDINATE = 1e7
+
+
+@dataclass(frozen=True)
+class Detections:
+    """Boxes as corners, with their scores, their classes, and their rows in the caller's arrays."""
+
+    boxes: np.ndarray
+    scores: np.ndarray
+    classes: np.ndarray
+    rows: np.ndarray
+
+    @classmethod
+    def of(cls, boxes: Any, scores: Any = None, classes: Any = None) -> Self:
+        """Copy arrays, tensors or lists. Absent scores become 1, and absent classes -1."""
+        boxes = as_array(boxes, "boxes")
+        if boxes.size and (boxes.ndim != 2 or boxes.shape[1] != 4):
+            raise InputError(f"boxes must have shape (N, 4), as x1, y1, x2, y2; got {boxes.shape}")
+        boxes = boxes.reshape(-1, 4)
+        if len(boxes) > MAX_BOXES:
+            raise InputError(f"{len(boxes)} boxes in one frame; the limit is {MAX_BOXES}")
+
+        def column(values: Any, name: str, absent: int) -> np.ndarray:
+            array = np.full(len(boxes), float(absent)) if values is None else as_array(values, name).ravel()
+            if len(array) != len(boxes):
+                raise InputError(f"{len(boxes)} boxes but {len(array)} {name}")
+            return array
+
+        labels = column(classes, "classes", -1)
+        if classes is not None and (labels != labels.round()).any():
+            raise InputError("classes must be whole numbers; were scores and classes swapped?")
+        return cls(boxes, column(scores, "scores", 1), labels.astype(np.int64), np.arange(len(boxes)))
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        return type(self)(self.boxes[rows], self.scores[rows], self.classes[rows], self.rows[rows])
+
+    def usable(self) -> np.ndarray:
+        """Which rows have finite numbers and an area."""
+        low, high = self.boxes[:, :2], self.boxes[:, 2:]
+        return ((high > low) & (low > -MAX_COORDINATE) & (high < MAX_COORDINATE)).all(axis=1) & np.isfinite(self.scores)
+
+    def check_format(self, accepted: int, dropped: int) -> None:
+        """Refuse boxes that are plainly not corners in pixels, given how many earlier ones were fine or not."""
+        inverted = int((self.boxes[:, 2:] < self.boxes[:, :2]).any(axis=1).sum())
+        if inverted and 2 * (inverted + dropped) > len(self) + accepted + dropped:
+            raise InputError("most boxes have x2 < x1 or y2 < y1: they look like x, y, width, height, not corners")
+        if not accepted and len(self) and 0 < np.abs(self.boxes).max() <= 1.5:
+            raise InputError("the coordinates lie in 0-1: multiply them by the image's width and height to get pixels")
+
+
+def as_array(values: Any, name: str) -> np.ndarray:
+    """A float64 copy of an array, a list, or a tensor on any device."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu().double().numpy()
+    try:
+        return np.array(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of numbers: {error}") from None

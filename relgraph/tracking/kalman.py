@@ -1,0 +1,84 @@
+"""A constant-velocity Kalman filter for all tracks at once.
+
+Each coordinate has its own position and velocity, so the covariance is three numbers and no matrix is inverted. Noise
+is relative to the box, which makes the filter the same at any resolution, and time is in seconds.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from relgraph.boxes import to_centres, to_corners
+
+POSITION, VELOCITY = 0, 1  # a state's second axis; then come the variance, covariance and variance of these two
+
+
+def encode(boxes: np.ndarray) -> np.ndarray:
+    """Corners as the coordinates that are filtered: the centre, and the logarithms of width and height."""
+    points = to_centres(boxes)
+    np.log(points[..., 2:], out=points[..., 2:])
+    return points
+
+
+def decode(points: np.ndarray) -> np.ndarray:
+    """The inverse of :func:`encode`."""
+    return to_corners(np.concatenate([points[..., :2], np.exp(points[..., 2:])], axis=-1))
+
+
+def warp_points(points: np.ndarray, warp: np.ndarray) -> np.ndarray:
+    """Move encoded boxes with the camera, by a 2x3 affine matrix."""
+    zoom = np.log(abs(warp[0, 0] * warp[1, 1] - warp[0, 1] * warp[1, 0])) / 2
+    return np.concatenate([points[..., :2] @ warp[:, :2].T + warp[:, 2], points[..., 2:] + zoom], axis=-1)
+
+
+def warp_states(states: np.ndarray, warp: np.ndarray) -> None:
+    """Move states with the camera, in place."""
+    states[:, POSITION] = warp_points(states[:, POSITION], warp)
+    states[:, VELOCITY, ..., :2] = states[:, VELOCITY, ..., :2] @ warp[:, :2].T
+
+
+@dataclass(frozen=True)
+class KalmanFilter:
+    """The noise model. States have shape ``(N, 5, ...)``, and each setting broadcasts over the trailing axes.
+
+    Variances are in units of a measurement's variance.
+
+    Attributes:
+        acceleration: How much the velocity's variance grows in a second.
+        diffusion: How much the position's variance grows in a second, besides that.
+        damping: The rate at which velocity fades, per second.
+        initial_speed: The variance of a new track's velocity.
+    """
+
+    acceleration: np.ndarray | float = 100.0
+    diffusion: np.ndarray | float = 5.0
+    damping: np.ndarray | float = 0.0
+    initial_speed: np.ndarray | float = 400.0
+
+    def start(self, points: np.ndarray) -> np.ndarray:
+        """The states of new tracks, at rest."""
+        states = np.zeros((len(points), 5, *points.shape[1:]))
+        states[:, 0], states[:, 2], states[:, 4] = points, 1, self.initial_speed
+        return states
+
+    def predict(self, states: np.ndarray, seconds: float) -> None:
+        """Let time pass, in place."""
+        position, velocity, pp, pv, vv = states.swapaxes(0, 1)
+        fade, noise = np.exp(-seconds * self.damping), seconds * self.acceleration
+        position += seconds * velocity
+        velocity *= fade
+        carried = pv + seconds * vv
+        pp += seconds * (pv + carried) + (noise * (seconds**2 / 3) + seconds * self.diffusion)
+        pv[...] = fade * carried + noise * (seconds / 2)
+        vv[...] = fade**2 * vv + noise
+
+    @staticmethod
+    def correct(states: np.ndarray, rows: np.ndarray, points: np.ndarray) -> None:
+        """Take in a measurement for each of the given rows, in place."""
+        chosen = states[rows]
+        position, _, pp, pv, vv = chosen.swapaxes(0, 1)
+        gains = chosen[:, 2:4] / (pp + 1)[:, None]
+        chosen[:, :2] += gains * (points - position)[:, None]
+        vv -= gains[:, 1] * pv
+        chosen[:, 2:4] = gains
+        states[rows] = chosen
