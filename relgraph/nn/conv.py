@@ -85,7 +85,7 @@ class RelationConv(MessagePassing):
             self.propagate(block, part=part, edge_attr=features, alpha=weights)
             for block, features, weights in self._in_blocks(pair, edges, edge_attr, alpha)
         )
-        out = self.combine(self.lin_root(pair[1]), reduce(torch.add, totals))
+        out = self.combine(self.lin_root(pair[1]), reduce(Tensor.add_, totals))
         return (out, (edges, alpha)) if return_attention_weights else out
 
     def message_parts(self, x: PairTensor) -> PairTensor:
@@ -145,7 +145,9 @@ class RelationConv(MessagePassing):
         """Split the edges so that temporaries stay near the size of the node features and their memory is reused."""
         if not (self.explain or is_compiling()):  # An explainer's mask covers all edges, and a compiler fuses.
             least = _CPU_BLOCK if edge_index.is_cpu else _GPU_BLOCK
-            size = max(x[0].size(0) + x[1].size(0), least // self.out_channels)
+            nodes = x[0].size(0) + x[1].size(0)
+            # Every block costs passes over the nodes, and more of them if there is a backward pass.
+            size = max(nodes if torch.is_grad_enabled() else nodes // 4, least // self.out_channels)
             if edge_index.size(1) > size:
                 return zip(edge_index.split(size, dim=1), *(values.split(size) for values in per_edge), strict=True)
         return [(edge_index, *per_edge)]

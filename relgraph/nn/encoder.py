@@ -131,9 +131,7 @@ class RelationEncoder(nn.Module):
         """Eq. 2."""
         return functional.leaky_relu_(self.lin_input(x))
 
-    def add_scene(
-        self, spatial: Tensor, v: Tensor, frame: Tensor | None, rows: Tensor | None = None
-    ) -> Tensor:
+    def add_scene(self, spatial: Tensor, v: Tensor, frame: Tensor | None, rows: Tensor | None = None) -> Tensor:
         """Add its frame's scene vector to each row of ``spatial``: one for each node, or for the nodes ``rows``."""
         if self.lin_scene is None or len(v) == 0:
             return spatial
