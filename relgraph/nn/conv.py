@@ -130,6 +130,8 @@ class RelationConv(MessagePassing):
             edge_index, edge_attr = transposed.flip(0), values if edge_attr is None else edge_attr
         if edge_index.dim() != 2 or edge_index.size(0) != 2:
             raise InputError(f"edge_index must have shape (2, E), not {tuple(edge_index.shape)}")
+        if edge_index.dtype == torch.int32:  # The CPU's scatter kernel wants int64.
+            edge_index = edge_index.long()
         count = edge_index.size(1)
         if self.lin_edge is None:
             return edge_index, edge_index.new_empty(count, 0)

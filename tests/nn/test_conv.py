@@ -95,6 +95,11 @@ def test_edge_index_class(conv, graph):
     torch.testing.assert_close(conv(x, by_receiver, edge_attr[order]), conv(*graph))
 
 
+def test_int32_edges(graph):
+    conv, (x, edge_index, edge_attr) = RelationConv(3, 32, 2).double(), graph
+    torch.testing.assert_close(conv(x, edge_index.int(), edge_attr), conv(*graph))
+
+
 def test_lazy_widths_and_reset(graph):
     conv = RelationConv(-1, 5, edge_dim=-1).double()
     assert conv(*graph).shape == (7, 5)
