@@ -1,0 +1,138 @@
+"""Delimited text as scripts and spreadsheets write it, with every cell traceable to its line."""
+
+import csv
+import io
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from relgraph.data.columns import find_columns
+from relgraph.errors import InputError
+
+SEPARATORS = ";\t|, "  # in this order, since a comma may be a decimal mark and a space may be padding
+PADDING = SEPARATORS + '"\xa0'
+NUMBER_FIRST = re.compile(r'\s*"?\s*[-+]?\d')
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table of cells.
+
+    Attributes:
+        path: The file it came from.
+        header: The names of its columns, if it has any.
+        cells: Its rows. Columns are numbered from 0, and a blank cell is NaN.
+        lines: Each row's line in the file, from 1.
+        decimal: Its decimal mark.
+    """
+
+    path: Path
+    header: list[str] | None
+    cells: pd.DataFrame
+    lines: np.ndarray
+    decimal: str = "."
+
+    def numbers(self, column: int, name: str) -> np.ndarray:
+        """A column as floats. ``name`` is what an error calls it."""
+        cells = self.cells[column]
+        if pd.api.types.is_numeric_dtype(cells):
+            return cells.to_numpy(float)
+        text = cells.fillna("").astype(str).str.strip()
+        values = pd.to_numeric(text.str.translate(str.maketrans(",.", ".,")) if self.decimal == "," else text, "coerce")
+        hint = " (this file has decimal commas)" if self.decimal == "," else ""
+        self.refuse((values.isna() & (text != "")).to_numpy(), column, name, f"is not a number{hint}")
+        return values.to_numpy(float)
+
+    def refuse(self, bad: np.ndarray, column: int, name: str, reason: str) -> None:
+        """Raise an error that points at the first bad cell of a column, if there is one."""
+        if bad.any():
+            row = int(bad.argmax())
+            cell = self.cells[column].iloc[row]
+            shown = "an empty value" if pd.isna(cell) else repr(str(cell)[:40])
+            raise InputError(f"{self.path}, line {self.lines[row]}, field {column + 1} ({name}): {shown} {reason}")
+
+
+def read_sheet(path: Path) -> Sheet:
+    """Read a table, passing over blank rows, ``#`` comments and titles above it."""
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    if "\0" in text:
+        raise InputError(f"{path} is not UTF-8 text: save it as CSV in UTF-8")
+    every_line = text.split("\n")
+    lines = [number for number, line in enumerate(every_line, 1) if line.lstrip(PADDING)]
+    try:
+        header, start = _find_header(path, [every_line[number - 1] for number in lines[:100]])
+        lines = [number for number in lines[start:] if every_line[number - 1][0] != "#"]
+        if not lines:
+            return Sheet(path, header, pd.DataFrame(), np.empty(0, int))
+        return _parse(path, header, [every_line[number - 1] for number in lines], np.array(lines))
+    except (csv.Error, pd.errors.ParserError) as error:
+        raise InputError(f"{path} is not a table: {str(error).strip()}") from error
+
+
+def _separator(line: str) -> str:
+    return next((separator for separator in SEPARATORS if line.count(separator) >= 2), ",")
+
+
+def _split(line: str, separator: str) -> list[str]:
+    line = line.strip() if separator == " " else line
+    return [field.strip() for field in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+
+
+def _find_header(path: Path, lines: list[str]) -> tuple[list[str] | None, int]:
+    """The column names among a file's first lines, and the index of the first row of values."""
+    above: list[str] = []
+    for index, line in enumerate(lines):
+        fields = _split(line.lstrip("# "), _separator(line))
+        numbered = [field for field in fields if field]
+        if len(numbered) > 5 and numbered == [str(n) for n in range(len(numbered))]:  # pandas' default names
+            return fields, index + 1
+        if NUMBER_FIRST.match(line):
+            named = len(above) == len(fields) and all(above[1:])
+            return above if named else None, index
+        if len(find_columns(fields)) >= 3:
+            return fields, index + 1
+        above = [] if line.startswith("#") else fields
+    if any(not line.startswith("#") for line in lines):
+        raise InputError(f"{path} is not a table of boxes: it starts with {lines[0][:40]!r}")
+    return None, len(lines)
+
+
+def _parse(path: Path, header: list[str] | None, rows: list[str], lines: np.ndarray) -> Sheet:
+    separator = _separator(rows[0])
+    if separator == " ":
+        rows = [" ".join(row.split()) for row in rows]
+    first = header or _split(rows[0], separator)
+    width = max(index for index, field in enumerate(first, 1) if field)
+    _check_widths(path, rows, lines, separator, width)
+    body = "\n".join(rows)
+    comma_decimal = r'"-?\d+,\d+"' if separator == "," else r",\d"
+    decimal = "," if re.search(comma_decimal, body) else "."
+    cells = pd.read_csv(
+        io.BytesIO(body.encode()),
+        sep=separator,
+        decimal=decimal,
+        header=None,
+        usecols=range(width),
+        skipinitialspace=True,
+        low_memory=False,
+    )
+    if len(cells) != len(rows):
+        raise InputError(f"{path} has a quotation mark that is not closed on its line")
+    return Sheet(path, header and header[:width], cells, lines, decimal)
+
+
+def _check_widths(path: Path, rows: list[str], lines: np.ndarray, separator: str, width: int) -> None:
+    """Refuse a row that is cut off or runs on. Only the first row, and rows unlike it, need to be split."""
+    counts = np.array([row.count(separator) for row in rows])
+    for row in [0, *np.flatnonzero(counts != counts[0])]:
+        fields = _split(rows[row], separator)
+        where = f"{path}, line {lines[row]}"
+        if len(fields) < width:
+            raise InputError(
+                f"{where}, field {len(fields) + 1}: the row is cut off, with {len(fields)} of {width} fields"
+            )
+        if any(fields[width:]):
+            raise InputError(f"{where}, field {width + 1}: the row has {len(fields)} fields, but the table has {width}")
