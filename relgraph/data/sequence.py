@@ -1,6 +1,7 @@
 """A sequence: whatever is known of one video's frames, detections and ground truth."""
 
-import configparser
+import logging
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,26 +9,24 @@ from typing import Protocol
 
 import numpy as np
 
-from relgraph.data.boxfile import read_boxes
+from relgraph.data.boxfile import read_boxes, read_tracks
+from relgraph.data.images import IMAGE_SUFFIXES, ImageFiles, list_files
+from relgraph.data.limits import MAX_FRAME
+from relgraph.data.seqinfo import SequenceInfo
 from relgraph.data.table import BoxTable
+from relgraph.errors import InputError
+
+log = logging.getLogger(__name__)
+
+DEFAULT_FRAME_RATE = 30.0
+BOX_SUFFIXES = (".txt", ".csv", ".tsv")
+DETECTIONS_FILE, TRUTH_FILE = "det/det.txt", "gt/gt.txt"
 
 
 class Footage(Protocol):
     """Frames in order, each an RGB ``uint8`` array of shape ``(height, width, 3)``."""
 
     def __iter__(self) -> Iterator[np.ndarray]: ...
-
-
-@dataclass(frozen=True)
-class ImageFiles:
-    """Footage stored as one image a frame."""
-
-    paths: tuple[Path, ...]
-
-    def __iter__(self) -> Iterator[np.ndarray]:
-        from PIL import Image
-
-        return (np.array(Image.open(path).convert("RGB")) for path in self.paths)
 
 
 @dataclass(frozen=True)
@@ -54,21 +53,127 @@ class Sequence:
 
 
 def open_sequences(source: str | Path, frame_rate: float | None = None, truth: bool = False) -> list[Sequence]:
-    """Open a video, a folder of images, a detections file, a MOTChallenge sequence or a folder of sequences."""
-    found = []
-    for ini in sorted([*Path(source).glob("seqinfo.ini"), *Path(source).glob("*/seqinfo.ini")]):
-        parser, folder = configparser.ConfigParser(), ini.parent
-        parser.read(ini)
-        info, images, detections = parser["Sequence"], sorted(folder.glob("img1/*.jpg")), folder / "det/det.txt"
-        found.append(
-            Sequence(
-                folder.name,
-                frame_rate or float(info["frameRate"]),
-                range(1, int(info["seqLength"]) + 1),
-                (int(info["imWidth"]), int(info["imHeight"])),
-                ImageFiles(tuple(images)) if images else None,
-                read_boxes(detections) if detections.exists() else None,
-                read_boxes(folder / "gt/gt.txt") if truth else None,
-            )
-        )
-    return found
+    """Open a video, a folder of images, a detections file, a MOTChallenge sequence or a folder of sequences.
+
+    A folder of detections files, as ``relgraph detect`` writes, counts as a folder of sequences.
+
+    Args:
+        source: The file or folder.
+        frame_rate: Overrides the rate that the source states.
+        truth: Also read each sequence's ``gt/gt.txt``, which must then exist.
+    """
+    source = _existing(source)
+    if folders := sequence_folders(source):
+        return [_open_folder(folder, frame_rate, truth) for folder in folders]
+    if truth:
+        raise InputError(f"{source} has no ground truth: it is not a sequence with {TRUTH_FILE}, nor a folder of them")
+    if source.is_file():
+        return [_open_file(source, frame_rate)]
+    if images := list_files(source, IMAGE_SUFFIXES):
+        return [_open_images(source.resolve().name, images, frame_rate)]
+    if files := list_files(source, BOX_SUFFIXES):
+        return [_open_file(file, frame_rate) for file in _named_apart(files)]
+    nested = next((folder for folder in sorted(source.iterdir()) if sequence_folders(folder)), None)
+    raise InputError(f"{source} holds no images, box files or sequences" + (f"; try {nested}" if nested else ""))
+
+
+def open_truth(source: str | Path) -> list[Sequence]:
+    """Open ground truth alone, for scoring: a sequence, a folder of sequences, a box file or a folder of box files."""
+    source = _existing(source)
+    if source.match(TRUTH_FILE):
+        source = source.absolute().parents[1]
+    if folders := sequence_folders(source):
+        found = [(folder.name, folder / TRUTH_FILE, SequenceInfo.read(folder)) for folder in folders]
+    else:
+        files = [source] if source.is_file() else _named_apart(list_files(source, BOX_SUFFIXES))
+        found = [(file.stem, file, SequenceInfo()) for file in files]
+    if not found:
+        raise InputError(f"{source} holds no ground truth: no {TRUTH_FILE}, no folder with one, and no box file")
+    sequences = []
+    for name, file, info in found:
+        truth = read_tracks(_existing(file))
+        frames = _frame_numbers(name, info.length or MAX_FRAME, truth)
+        sequences.append(Sequence(name, info.frame_rate or DEFAULT_FRAME_RATE, frames, info.image_size, truth=truth))
+    return sequences
+
+
+def sequence_folders(source: Path) -> list[Path]:
+    """``source`` if it is laid out as a MOTChallenge sequence, or else those of its folders that are."""
+
+    def is_sequence(folder: Path) -> bool:
+        return any((folder / part).exists() for part in ("seqinfo.ini", "img1", DETECTIONS_FILE, TRUTH_FILE))
+
+    if is_sequence(source):
+        return [source.resolve() if source.name in ("", "..") else source]
+    return sorted(filter(is_sequence, source.glob("[!.]*")))
+
+
+def _existing(path: str | Path) -> Path:
+    if not Path(path).exists():
+        raise InputError(f"{path} does not exist")
+    return Path(path)
+
+
+def _named_apart(files: list[Path]) -> list[Path]:
+    by_name: dict[str, Path] = {}
+    for file in files:
+        if by_name.setdefault(file.stem, file) != file:
+            raise InputError(f"{by_name[file.stem]} and {file} would both be the sequence {file.stem}")
+    return files
+
+
+def _open_file(path: Path, frame_rate: float | None) -> Sequence:
+    if path.suffix.lower() in IMAGE_SUFFIXES:
+        return _open_images(path.stem, [path], frame_rate)
+    if path.suffix.lower() in (
+        *BOX_SUFFIXES,
+        ".dat",
+        ".json",
+        ".xls",
+        ".xlsx",
+    ):  # the reader says what to do with these
+        detections = read_boxes(path)
+        frames = range(detections.frames.min(), detections.frames.max() + 1) if len(detections) else range(1, 1)
+        return Sequence(path.stem, _frame_rate(path.stem, frame_rate), frames, detections=detections)
+    from relgraph.data.video import VideoFile
+
+    video = VideoFile.open(path)
+    rate = _frame_rate(path.stem, frame_rate, video.frame_rate)
+    return Sequence(path.stem, rate, range(1, video.length + 1), video.size, video)
+
+
+def _open_images(name: str, paths: list[Path], frame_rate: float | None) -> Sequence:
+    footage = ImageFiles(tuple(paths))
+    return Sequence(name, _frame_rate(name, frame_rate), range(1, len(paths) + 1), footage.size, footage)
+
+
+def _open_folder(folder: Path, frame_rate: float | None, with_truth: bool) -> Sequence:
+    name, info = folder.name, SequenceInfo.read(folder)
+    images = list_files(folder / info.image_folder, IMAGE_SUFFIXES)
+    if images and info.length and len(images) != info.length:
+        raise InputError(f"{folder} has {len(images)} images, but its seqinfo.ini says seqLength={info.length}")
+    footage = ImageFiles(tuple(images)) if images else None
+    detections = read_boxes(folder / DETECTIONS_FILE) if (folder / DETECTIONS_FILE).exists() else None
+    truth = read_tracks(_existing(folder / TRUTH_FILE)) if with_truth else None
+    frames = _frame_numbers(name, len(images) or info.length, detections, truth)
+    size = info.image_size or (footage.size if footage else None)
+    return Sequence(name, _frame_rate(name, frame_rate, info.frame_rate), frames, size, footage, detections, truth)
+
+
+def _frame_numbers(name: str, length: int | None, *tables: BoxTable | None) -> range:
+    """``length`` frames from 1, or from 0 if the boxes count from there. With no length, as far as the boxes go."""
+    used = np.concatenate([[1], *(table.frames for table in tables if table is not None)])
+    first, last = int(used.min()), int(used.max())
+    if length and last >= first + length > 1:
+        raise InputError(f"{name} has {length} frames, but its boxes run from frame {first} to {last}")
+    return range(first, first + length if length else last + 1)
+
+
+def _frame_rate(name: str, given: float | None, stated: float | None = None) -> float:
+    rate = stated if given is None else given
+    if rate is None:
+        log.warning("%s states no frame rate: assuming %g a second (set it with --fps)", name, DEFAULT_FRAME_RATE)
+        return DEFAULT_FRAME_RATE
+    if not 0 < rate < math.inf:
+        raise InputError(f"the frame rate of {name} must be a positive number, not {rate:g}")
+    return rate

@@ -1,6 +1,8 @@
 """HOTA, CLEAR and identity scores, computed by TrackEval's metric classes."""
 
+import signal
 from collections.abc import Iterable, Mapping
+from multiprocessing import Pool
 from typing import Any
 
 import numpy as np
@@ -14,11 +16,13 @@ from relgraph.evaluation.pairing import FramePair, pair_frames, with_results
 HOTA_PARTS = ("HOTA", "DetA", "AssA", "DetRe", "DetPr", "AssRe", "AssPr", "LocA")
 SHARES = (*HOTA_PARTS, "IDF1", "IDP", "IDR", "MOTA", "MOTP", "CLR_Re", "CLR_Pr")
 COUNTS = ("IDSW", "CLR_TP", "CLR_FP", "CLR_FN", "Frag", "MT", "PT", "ML")
-THRESHOLDS = tuple(f"{alpha:.2f}" for alpha in HOTA().array_labels)
+METRICS = (HOTA(), Identity({"PRINT_CONFIG": False}), CLEAR({"PRINT_CONFIG": False}))
+THRESHOLDS = tuple(f"{alpha:.2f}" for alpha in METRICS[0].array_labels)
+MAX_IDENTITIES = 10_000  # in one sequence, true and tracked together: TrackEval's tables grow with the square
 
 
 def evaluate(
-    sequences: Iterable[Sequence], results: Mapping[str, BoxTable], per_threshold: bool = False
+    sequences: Iterable[Sequence], results: Mapping[str, BoxTable], per_threshold: bool = False, processes: int = 1
 ) -> dict[str, dict[str, float]]:
     """Score tracks as the MOTChallenge benchmark does.
 
@@ -26,6 +30,7 @@ def evaluate(
         sequences: Sequences with their ground truth.
         results: The tracks for each, by its name.
         per_threshold: Also give HOTA's parts at each overlap threshold, in columns such as ``AssA@0.50``.
+        processes: How many sequences to score at once.
 
     Returns:
         A row for each sequence and one called ``COMBINED``: ``SHARES`` in percent, and ``COUNTS``.
@@ -33,13 +38,22 @@ def evaluate(
     paired = with_results(sequences, results)
     if not any(len(truth.people()) for _, truth, _ in paired):
         raise InputError("the ground truth has no box to score: one needs class 1 or none, and a column 7 other than 0")
-    metrics = (HOTA(), Identity({"PRINT_CONFIG": False}), CLEAR({"PRINT_CONFIG": False}))
-    raw: dict[str, dict[str, Any]] = {}
-    for name, truth, tracks in paired:
-        data = _trackeval_data(list(pair_frames(name, truth, tracks)))
-        raw[name] = _merged(metric.eval_sequence(data) for metric in metrics)
-    raw["COMBINED"] = _merged(metric.combine_sequences(raw) for metric in metrics)
+    if min(processes, len(paired)) > 1:
+        with Pool(min(processes, len(paired)), signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
+            raw = dict(pool.starmap(_score, paired, chunksize=1))
+    else:
+        raw = dict(_score(*sequence) for sequence in paired)
+    raw["COMBINED"] = _merged(metric.combine_sequences(raw) for metric in METRICS)
     return {name: _row(fields, per_threshold) for name, fields in raw.items()}
+
+
+def _score(name: str, truth: BoxTable, tracks: BoxTable) -> tuple[str, dict[str, Any]]:
+    data = _trackeval_data(list(pair_frames(name, truth, tracks)))
+    if (identities := data["num_gt_ids"] + data["num_tracker_ids"]) > MAX_IDENTITIES:
+        raise InputError(
+            f"{name} has {identities:,} identities, and the limit is {MAX_IDENTITIES:,}: score it in parts"
+        )
+    return name, _merged(metric.eval_sequence(data) for metric in METRICS)
 
 
 def _trackeval_data(pairs: list[FramePair]) -> dict[str, Any]:
