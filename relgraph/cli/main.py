@@ -32,7 +32,7 @@ def main(arguments: list[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python fails again as it exits
         return PIPE_CLOSED
-    except (InputError, OSError) as error:
+    except (InputError, OSError, MemoryError) as error:
         print(f"relgraph: error: {_describe(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
@@ -67,7 +67,7 @@ def parse_arguments(arguments: list[str]) -> argparse.Namespace:
 def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return str(error)
+    return "out of memory" if isinstance(error, MemoryError) else str(error)
 
 
 def _frame_rate(text: str) -> float:

@@ -1,6 +1,7 @@
 """Reading and writing box files. Their conventions become corners here, and nowhere else."""
 
 import logging
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -140,11 +141,12 @@ def _corners(sheet: Sheet, layout: dict[str, int]) -> np.ndarray:
 
 
 def _classes(sheet: Sheet, column: int) -> np.ndarray:
-    """Class numbers. Names are numbered in alphabetical order from 2, since people are 1 as in MOTChallenge."""
+    """Class numbers. People are 1, as in MOTChallenge; any other name becomes a checksum, the same in every file."""
     cells = sheet.cells[column]
     if not pd.api.types.is_numeric_dtype(cells) and pd.to_numeric(cells, "coerce").isna().all():
-        codes, names = pd.factorize(cells.str.strip().str.lower(), sort=True)
-        numbers = [1 if name in ("person", "pedestrian") else code for code, name in enumerate(names, 2)]
+        codes, names = pd.factorize(cells.str.normalize("NFKC").str.strip().str.lower())
+        numbers = [1 if name in ("person", "pedestrian") else zlib.crc32(name.encode()) % 10**7 for name in names]
+        log.info("%s: classes are numbered %s", sheet.path, dict(zip(names[:20], numbers, strict=False)))
         return np.array([*numbers, -1])[codes]
     classes = sheet.numbers(column, "class")
     classes = np.where(np.isnan(classes), -1, classes)

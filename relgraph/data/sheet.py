@@ -14,7 +14,7 @@ from relgraph.errors import InputError
 
 SEPARATORS = ";\t|, "  # in this order, since a comma may be a decimal mark and a space may be padding
 PADDING = SEPARATORS + '"\xa0'
-NUMBER_FIRST = re.compile(r'\s*"?\s*[-+]?\d')
+NUMBER = re.compile(r"[-+]?[.,]?\d[-+.,\deE]*")
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Sheet:
             return cells.to_numpy(float)
         text = cells.fillna("").astype(str).str.strip()
         values = pd.to_numeric(text.str.translate(str.maketrans(",.", ".,")) if self.decimal == "," else text, "coerce")
-        hint = " (this file has decimal commas)" if self.decimal == "," else ""
+        hint = " in a file with decimal commas; remove any thousands separators" if self.decimal == "," else ""
         self.refuse((values.isna() & (text != "")).to_numpy(), column, name, f"is not a number{hint}")
         return values.to_numpy(float)
 
@@ -86,10 +86,10 @@ def _find_header(path: Path, lines: list[str]) -> tuple[list[str] | None, int]:
     above: list[str] = []
     for index, line in enumerate(lines):
         fields = _split(line.lstrip("# "), _separator(line))
-        numbered = [field for field in fields if field]
-        if len(numbered) > 5 and numbered == [str(n) for n in range(len(numbered))]:  # pandas' default names
+        filled = [field for field in fields if field]
+        if len(filled) > 5 and filled == [str(n) for n in range(len(filled))]:  # pandas' default names
             return fields, index + 1
-        if NUMBER_FIRST.match(line):
+        if not line.startswith("#") and sum(bool(NUMBER.fullmatch(field)) for field in filled) >= min(4, len(filled)):
             named = len(above) == len(fields) and all(above[1:])
             return above if named else None, index
         if len(find_columns(fields)) >= 3:
@@ -108,8 +108,8 @@ def _parse(path: Path, header: list[str] | None, rows: list[str], lines: np.ndar
     width = max(index for index, field in enumerate(first, 1) if field)
     _check_widths(path, rows, lines, separator, width)
     body = "\n".join(rows)
-    comma_decimal = r'"-?\d+,\d+"' if separator == "," else r",\d"
-    decimal = "," if re.search(comma_decimal, body) else "."
+    comma_decimal = r'"-?\d+,\d+"' if separator == "," else rf',\d[-+\deE]*"?([{separator}]|$)'
+    decimal = "," if re.search(comma_decimal, body, re.MULTILINE) else "."
     cells = pd.read_csv(
         io.BytesIO(body.encode()),
         sep=separator,

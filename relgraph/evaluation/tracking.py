@@ -2,7 +2,8 @@
 
 import signal
 from collections.abc import Iterable, Mapping
-from multiprocessing import Pool
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ SHARES = (*HOTA_PARTS, "IDF1", "IDP", "IDR", "MOTA", "MOTP", "CLR_Re", "CLR_Pr")
 COUNTS = ("IDSW", "CLR_TP", "CLR_FP", "CLR_FN", "Frag", "MT", "PT", "ML")
 METRICS = (HOTA(), Identity({"PRINT_CONFIG": False}), CLEAR({"PRINT_CONFIG": False}))
 THRESHOLDS = tuple(f"{alpha:.2f}" for alpha in METRICS[0].array_labels)
-MAX_IDENTITIES = 10_000  # in one sequence, true and tracked together: TrackEval's tables grow with the square
+MAX_IDENTITIES = 20_000  # in one sequence, true and tracked together: TrackEval's tables grow with the square
 
 
 def evaluate(
@@ -38,9 +39,10 @@ def evaluate(
     paired = with_results(sequences, results)
     if not any(len(truth.people()) for _, truth, _ in paired):
         raise InputError("the ground truth has no box to score: one needs class 1 or none, and a column 7 other than 0")
-    if min(processes, len(paired)) > 1:
-        with Pool(min(processes, len(paired)), signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
-            raw = dict(pool.starmap(_score, paired, chunksize=1))
+    if (workers := min(processes, len(paired))) > 1:
+        leave_ctrl_c_to_parent = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
+        with ProcessPoolExecutor(workers, initializer=leave_ctrl_c_to_parent) as pool:
+            raw = dict(pool.map(_score, *zip(*paired, strict=True)))
     else:
         raw = dict(_score(*sequence) for sequence in paired)
     raw["COMBINED"] = _merged(metric.combine_sequences(raw) for metric in METRICS)

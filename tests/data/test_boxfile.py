@@ -1,0 +1,143 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from relgraph.data.boxfile import read_boxes, read_tracks, write_detections, write_tracks, write_truth
+from relgraph.data.limits import MAX_BOXES_PER_FRAME
+from relgraph.data.table import BoxTable
+from relgraph.errors import InputError
+
+CLEAN = "1,7,100,100,50.5,130,0.9\n2,7,102.25,100,50,130,0.8\n"
+CORNERS = [[100, 100, 150.5, 230], [102.25, 100, 152.25, 230]]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, encoding="utf-8"):
+        path = tmp_path / "caf\xe9 [a=1, b].txt"
+        path.write_bytes(text.encode(encoding))
+        return path
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(CLEAN.replace(",", separator) for separator in (",", ";", "\t", " ", "   ", ", ", "|")),
+        *(CLEAN.replace("\n", ending) for ending in ("\r\n", "\r", "\n\n", ",\n", "\n,,,\n", ",1,1\n", ",-1,-1,-1\n")),
+        *(CLEAN.replace(",", separator).replace(".", ",") for separator in ";\t"),
+        *(above + CLEAN for above in ("\ufeff", "# by a tool\n", "2024 export,,,\n\n", "0,1,2,3,4,5,6\n")),
+        "1,7,100,100,50.5,130\n2,7,102.25,100,50,130",
+        '1,7,100,100,"50,5",130,"0,9"\n2,7,"102,25",100,50,130,"0,8"',
+        "frame,x1,y1,x2,y2,score\n1,100,100,150.5,230,0.9\n2,102.25,100,152.25,230,0.8",
+        "# frame x0 y0 x1 y1\n1e0 100 100 150.5 230\n2e0 102.25 100 152.25 230",
+        'Note,H,W,Top,Left (px),Frame ID\n"a, b",130,50.5,100,100,1\n,130,50,100,102.25,2',
+        "frame;cx;cy;w;h\n1;125,25;165;50,5;130\n2;127,25;165;50;130",
+    ],
+)
+def test_every_dialect_gives_the_same_boxes(saved, text):
+    table = read_boxes(saved(text))
+    assert table.frames.tolist() == [1, 2]
+    assert table.boxes.tolist() == CORNERS
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_tables_survive_pandas_and_numpy(tmp_path, seed):
+    random, path = np.random.default_rng(seed), tmp_path / "boxes.csv"
+    rows = np.column_stack([random.integers(0, 9, (30, 2)), random.uniform(1, 900, (30, 5))])
+    table = pd.DataFrame(rows, columns=["Frame", "track_id", "bb_left", "bb_top", "bb_width", "bb_height", "conf"])
+    separator, decimal = [",.", ";,", "\t,", ",,"][seed % 4]
+    if seed < 4:
+        table[random.permutation(table.columns)].to_csv(path, sep=separator, decimal=decimal)
+    elif seed < 8:
+        pd.DataFrame(rows).to_csv(path, sep=separator, decimal=decimal)
+    else:
+        np.savetxt(path, rows, delimiter=" ;\t,"[seed % 4])
+    read = read_boxes(path)
+    sizes = read.boxes[:, 2:] - read.boxes[:, :2]
+    np.testing.assert_allclose(np.column_stack([read.frames, read.ids, read.boxes[:, :2], sizes, read.scores]), rows)
+
+
+def test_identities_stay_distinct_integers(saved):
+    ids = ["3.0", "4e0", "16777216", "16777217", "2000000000"]
+    table = read_tracks(saved("".join(f"0,{identity},1,1,5,5\n" for identity in ids)))
+    assert table.ids.tolist() == [3, 4, 16777216, 16777217, 2000000000]
+
+
+def test_column_eight_is_a_class_in_mot17_and_a_coordinate_in_mot15(saved):
+    mot17 = read_boxes(saved("1,1,100,100,50,130,1,7,0.25"))
+    mot15 = read_boxes(saved("1,1,100,100,50,130,1,7,3,0"))
+    assert (mot17.classes[0], mot17.visibility[0]) == (7, 0.25)
+    assert (mot15.classes[0], mot15.visibility[0]) == (-1, -1)
+
+
+def test_class_names_become_numbers(saved):
+    table = read_boxes(saved("frame,x,y,w,h,label\n1,1,1,5,5,Person\n1,1,1,5,5,car\n2,1,1,5,5,car\n2,1,1,5,5,"))
+    car = read_boxes(saved("frame,x,y,w,h,class\n1,1,1,5,5,bus\n1,1,1,5,5,Car")).classes[1]
+    assert car > 1
+    assert table.classes.tolist() == [1, car, car, -1]
+
+
+def test_a_missing_coordinate_is_left_for_the_tracker_to_drop(saved):
+    table = read_boxes(saved(CLEAN + "3,7,,100,50,130,1\n4,7,nan,100,50,130,1"))
+    assert np.isnan(table.boxes).any(axis=1).tolist() == [False, False, True, True]
+
+
+@pytest.mark.parametrize("text", ["", "\n\n", "frame,id,x,y,w,h\n"])
+def test_an_empty_file_is_an_empty_table(saved, text):
+    assert read_tracks(saved(text)).boxes.shape == (0, 4)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN + "\n3,7,100,10", r"b\]\.txt, line 4, field 5: the row is cut off"),
+        (CLEAN + "3,7,100,abc,50,130,1", r"line 3, field 4 \(top\): 'abc' is not a number"),
+        (CLEAN + "3,7,1,1,5,5,14,7,1,1,5,5,1", "line 3, field 8: the row has 13 fields"),
+        (CLEAN + "1,7,1,1,5,5,1", "lines 1 and 3: id 7 appears twice in frame 1"),
+        (CLEAN + "3,7,nan,1,5,5,1", "line 3: a coordinate"),
+        (CLEAN.replace(",7,", ",-1,"), "this is a detection file"),
+        ("frame,x1,y1,x2\n1,1,1,5", "no bottom column; the names accepted are y2, ymax"),
+        ("a,b,c,d,e,f,g\n" + CLEAN, "no frame column"),
+        ("1;1;1.234;1;5,5;5", r"field 3 \(left\).*decimal commas"),
+        ("1,100.5,100,150,230,0.9", "name them in a header"),
+        ("0,1,-1,1,1,5,5,1\n1,1,-1,1,1,5,5,1", "numbers the rows"),
+        ("x,7,1,1,5,5,1\n" + CLEAN, r"line 1, field 1 \(frame\)"),
+        ("1,1,1,5,5", "a row needs frame, id"),
+        ("1.5,1,1,1,5,5", "not a whole number"),
+        ("1700000000,1,1,1,5,5", "from 0 to 10,000,000"),
+        pytest.param("1,1,1,1,5,5\n" * (MAX_BOXES_PER_FRAME + 1), "the limit is 5,000", id="crowded"),
+        ('{"boxes": []}', "not a table of boxes"),
+    ],
+)
+def test_a_fault_is_named(saved, text, message):
+    with pytest.raises(InputError, match=message):
+        read_tracks(saved(text))
+
+
+def test_utf16_is_refused_with_the_remedy(saved):
+    with pytest.raises(InputError, match="save it as CSV in UTF-8"):
+        read_boxes(saved(CLEAN, "utf-16"))
+
+
+def test_corners_without_a_header_get_a_notice(saved, caplog):
+    read_boxes(saved("".join(f"{n},-1,{n},{n},{n + 50},{n + 130}\n" for n in range(60))))
+    assert "look like corners" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("write", "ids"), [(write_tracks, [4, 9]), (write_truth, [4, 9]), (write_detections, [-1, -1])]
+)
+def test_what_is_written_is_read_back(tmp_path, write, ids):
+    table = BoxTable.of([1, 2], CORNERS, [4, 9], [0.5, 1], [3, 1], [0, -1])
+    write(tmp_path / "out.txt", table)
+    for name, column in vars(read_boxes(tmp_path / "out.txt")).items():
+        np.testing.assert_array_equal(column, ids if name == "ids" else getattr(table, name))
+
+
+def test_a_failed_write_leaves_the_earlier_file_whole(saved):
+    path, table = saved(CLEAN), BoxTable.of([1, 2], CORNERS, 1)
+    with pytest.raises(TypeError):
+        write_tracks(path, BoxTable(**vars(table) | {"scores": np.array([1, None])}))
+    assert [file.read_text() for file in path.parent.iterdir()] == [CLEAN]
