@@ -1,1 +1,28 @@
 """Relation-aware multi-object tracking."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from relgraph.errors import InputError
+    from relgraph.tracking.relation import RelationTracker
+    from relgraph.tracking.reltracktor import RelTracktor
+    from relgraph.tracking.result import Tracks
+    from relgraph.tracking.tracktor import Tracktor
+
+__all__ = ["InputError", "RelTracktor", "RelationTracker", "Tracks", "Tracktor"]
+
+_MODULES = {
+    "InputError": "errors",
+    "RelTracktor": "tracking.reltracktor",
+    "RelationTracker": "tracking.relation",
+    "Tracks": "tracking.result",
+    "Tracktor": "tracking.tracktor",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that commands which need no torch do not wait for it."""
+    if name not in _MODULES:
+        raise AttributeError(f"module 'relgraph' has no attribute {name!r}")
+    return getattr(import_module(f"relgraph.{_MODULES[name]}"), name)

@@ -41,6 +41,17 @@ class Detections:
             raise InputError("classes must be whole numbers; were scores and classes swapped?")
         return cls(boxes, column(scores, "scores", 1), labels.astype(np.int64), np.arange(len(boxes)))
 
+    @classmethod
+    def unlabelled(cls, boxes: np.ndarray) -> Self:
+        """A detector's own boxes, which have no class and no row among the caller's."""
+        absent = np.full(len(boxes), -1)
+        return cls(boxes, np.ones(len(boxes)), absent, absent)
+
+    @classmethod
+    def concatenate(cls, *parts: Self) -> Self:
+        """All rows of all parts, in order."""
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
     def __len__(self) -> int:
         return len(self.boxes)
 

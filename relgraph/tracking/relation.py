@@ -1,0 +1,150 @@
+"""Tracking by relations: boxes in, tracks out."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from relgraph.graph import relation_edges
+from relgraph.nn.relation_model import RelationModel
+from relgraph.tracking import cues, motion
+from relgraph.tracking.base import Frame, OnlineTracker
+from relgraph.tracking.detections import Detections
+from relgraph.tracking.kalman import decode, encode
+from relgraph.tracking.matching import match_globally, unmatched
+from relgraph.tracking.result import Tracks
+from relgraph.tracking.stream import SCORE_CUES, Stream
+
+NO_EDGES = np.zeros((2, 0), np.int64), np.zeros(0)
+
+
+class RelationTracker(OnlineTracker):
+    """An online tracker for any detector's boxes, which follows hidden people by their relations to the others.
+
+    Args:
+        frame_rate: Frames a second.
+        image_size: Width and height in pixels. Optional; it tells the tracker who has left the picture.
+        model: ``default``, ``no_edges``, a checkpoint's path, or a model, which trackers may share.
+        report_threshold: The overlap with the real person that a box must be expected to have to be reported.
+        debut_threshold: The same for a track that has not been reported before.
+        match_threshold: The log-odds that a match must exceed.
+        patience: For how many seconds at most a hidden person is waited for.
+    """
+
+    def __init__(
+        self,
+        frame_rate: float = 30.0,
+        image_size: tuple[int, int] | None = None,
+        model: RelationModel | str | Path = "default",
+        report_threshold: float = 0.42,
+        debut_threshold: float = 0.5,
+        match_threshold: float = -0.5,
+        patience: float = 3.0,
+    ) -> None:
+        self.model = model if isinstance(model, RelationModel) else RelationModel.load(model)
+        self.report_threshold, self.debut_threshold = report_threshold, debut_threshold
+        self.match_threshold, self.patience = match_threshold, patience
+        super().__init__(frame_rate, image_size)
+
+    def reset(self) -> None:
+        super().reset()
+        self.stream = Stream()
+
+    def _columns(self) -> dict[str, Any]:
+        return motion.columns() | {
+            "age": 0.0,
+            "hits": 1,
+            "streak": 1,  # frames seen in a row
+            "credit": 0.0,  # seconds seen, weighted by the belief that this is a person
+            "innovation": np.zeros(4),
+            "score": np.zeros(SCORE_CUES),  # of the last detection
+            "record": np.zeros(4),  # running means of three score cues, and of being seen
+            "v": np.zeros(self.model.channels, np.float32),
+            "r": np.zeros(self.model.channels, np.float32),
+            "outlook": np.zeros(self.model.outlook_channels, np.float32),
+        }
+
+    def _step(self, frame: Frame) -> Tracks:
+        assert frame.detections is not None
+        self._predict(frame)
+        self._associate(frame.detections, frame.seconds)
+        return self._conclude(frame.seconds)
+
+    def _predict(self, frame: Frame) -> None:
+        """End the tracks that have been waited for long enough, and move the others on to this frame."""
+        tracks = self.tracks
+        missed = tracks.gap - 1.5 * min(frame.seconds, max(1 / self.frame_rate, 0.5))
+        tracks.keep(missed <= np.minimum(5 * tracks.credit, self.patience))
+        tracks.age += frame.seconds
+        motion.predict(tracks, frame.seconds, frame.warp)
+
+    def _associate(self, detections: Detections, seconds: float) -> None:
+        """Match, correct the matched tracks, and start a track on every other detection."""
+        tracks = self.tracks
+        self.stream.remember(detections)
+        points, scores = encode(detections.boxes), self.stream.describe(detections.scores)
+        rows, found = self._match(cues.candidate_pairs(tracks, detections, points, scores, seconds), detections)
+
+        tracks.innovation[:] = 0
+        tracks.innovation[rows] = (points[found] - motion.origins(tracks)[rows]) / motion.units(tracks)[rows]
+        motion.correct(tracks, rows, points[found])
+        self._observe(rows, detections[found])
+        seen = tracks.gap == 0
+        tracks.hits += seen
+        tracks.streak = (tracks.streak + 1) * seen
+        tracks.score[rows] = scores[found]
+        rate = np.maximum(1 / tracks.hits[rows, None], min(seconds, 1))
+        tracks.record[rows, :3] += rate * (scores[found, :3] - tracks.record[rows, :3])
+        tracks.record[:, 3] += min(2 * seconds, 1) * (2 * seen - 1 - tracks.record[:, 3])
+
+        new = self._newcomers(detections, found)
+        record = scores[new, :4] * [1, 1, 1, 0]
+        self._start(detections[new], score=scores[new], record=record, **motion.start(points[new]))
+
+    def _match(self, pairs: cues.Pairs, detections: Detections) -> tuple[np.ndarray, np.ndarray]:
+        gains = np.zeros((len(self.tracks), len(detections)))
+        if len(pairs.track):
+            gains[pairs.track, pairs.detection] = self._log_odds(pairs) - self.match_threshold
+        return match_globally(gains)
+
+    @torch.inference_mode()
+    def _log_odds(self, pairs: cues.Pairs) -> np.ndarray:
+        inputs = self.tracks.outlook, pairs.hypotheses, pairs.sizes, pairs.track, pairs.offsets, pairs.cues
+        return self.model.match(*map(torch.from_numpy, inputs))[-1].numpy()
+
+    def _newcomers(self, detections: Detections, matched: np.ndarray) -> np.ndarray:
+        return unmatched(len(detections), matched)
+
+    def _conclude(self, seconds: float) -> Tracks:
+        """Let the tracks hear each other, then place them and report those that are likely to be right."""
+        tracks = self.tracks
+        if not len(tracks):
+            return self._report(np.zeros(0, bool), np.zeros((0, 4)), np.zeros(0))
+        unit = motion.units(tracks)
+        offsets, beliefs = self._judge(self._graph(unit, seconds))
+        tracks.credit += seconds * beliefs * (tracks.gap == 0)
+        shown = beliefs > np.where(tracks.id > 0, self.report_threshold, self.debut_threshold)
+        return self._report(shown, decode(motion.origins(tracks) + unit * offsets), beliefs)
+
+    def _graph(self, unit: np.ndarray, seconds: float) -> cues.Graph:
+        tracks, scale, points = self.tracks, self.stream.scale(), motion.anchors(self.tracks)
+        boxes, (edges, distance) = decode(points), NO_EDGES
+        if self.model.edges:
+            edges, distance = (part.numpy() for part in relation_edges(torch.from_numpy(boxes * scale), self.model.d_th))
+        trust = (tracks.streak >= 3) * np.minimum(3 * tracks.credit, 1)
+        motion.drift(tracks, trust, edges, np.exp(-(distance**2) / 100), self.model.scene)
+        hypotheses = motion.hypotheses(tracks, unit)
+        nodes = cues.node_cues(tracks, boxes, hypotheses, unit, scale, seconds, self.counters.frames, self.image_size)
+        edge_cues = cues.edge_cues(tracks, points, boxes, edges, distance)
+        return cues.Graph(nodes, edges, edge_cues, hypotheses.astype(np.float32))
+
+    @torch.inference_mode()
+    def _judge(self, graph: cues.Graph) -> tuple[np.ndarray, np.ndarray]:
+        """Each track's box in local coordinates, and the overlap that it is expected to earn."""
+        tracks = self.tracks
+        nodes, edges, edge_cues, hypotheses, v, r = map(torch.from_numpy, (*graph, tracks.v, tracks.r))
+        v, r = self.model.encoder.advance(nodes, edges, edge_cues, v, r)
+        verdict = self.model.judge(r, nodes, hypotheses)
+        tracks.v, tracks.r, tracks.outlook = v.numpy(), r.numpy(), verdict.outlook.numpy()
+        return verdict.offset.numpy(), verdict.logit.sigmoid().numpy()

@@ -1,0 +1,189 @@
+"""Training the relation tracker on its own tracks.
+
+A pool holds labelled clips. The first come from detections linked by the ground truth. After that the model in
+training tracks a fresh episode every few steps, and those clips push out the oldest, so it learns from its own mistakes.
+"""
+
+from collections import deque
+from collections.abc import Mapping
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch_geometric.utils import scatter
+from torchvision.ops import box_area, generalized_box_iou_loss
+
+from relgraph.data.sequence import Sequence
+from relgraph.errors import InputError
+from relgraph.nn.relation_model import RelationModel
+from relgraph.training.episodes import random_episode
+from relgraph.training.loop import Objective, fit
+from relgraph.training.rollout import Clip, Rollout
+
+CLIP_FRAMES = 32
+EPISODE_FRAMES = 128
+POOL_CLIPS = 1600
+
+
+def train_relation(
+    sequences: list[Sequence],
+    folder: Path,
+    model: RelationModel,
+    shares: list[float] | None = None,
+    steps: int = 6000,
+    batch_size: int = 8,
+    learning_rate: float = 3e-3,
+    fresh_episodes: float = 0.15,
+    seed: int = 0,
+    trainer: Mapping[str, Any] | None = None,
+) -> Path:
+    """Train a relation model in place, and return the path of its checkpoint.
+
+    Args:
+        sequences: Sequences with ground truth. Detectors are simulated, besides any real detections.
+        folder: The run's folder.
+        model: The model, new or trained.
+        shares: How often each sequence is drawn; by default in proportion to the square root of its length.
+        steps: The number of batches.
+        batch_size: Clips in a batch.
+        learning_rate: The peak rate.
+        fresh_episodes: How many episodes the tracker runs for each step.
+        seed: Fixes the episodes and the batches.
+        trainer: Arguments for ``lightning.Trainer``.
+    """
+    for sequence in sequences:
+        if sequence.truth is None or len(np.unique(sequence.truth.people().frames)) < 2:
+            raise InputError(f"{sequence.name}: training needs ground truth with people in two frames or more")
+    weights = np.array(shares or [np.sqrt(len(sequence.frames)) for sequence in sequences])
+    objective = RelationObjective(model, sequences, weights / weights.sum(), steps, batch_size, learning_rate, fresh_episodes)
+    fit(objective, steps, folder, seed, trainer)
+    path = folder / "model.safetensors"
+    model.cpu().eval().save(path)
+    return path
+
+
+class RelationObjective(Objective):
+    """Boxes, reports and matches on clips from the pool."""
+
+    def __init__(
+        self,
+        model: RelationModel,
+        sequences: list[Sequence],
+        shares: np.ndarray,
+        steps: int,
+        batch_size: int,
+        learning_rate: float,
+        fresh_episodes: float,
+    ) -> None:
+        super().__init__()
+        self.model, self.sequences, self.shares = model, sequences, shares
+        self.batch_size, self.learning_rate, self.fresh_episodes = batch_size, learning_rate, fresh_episodes
+        self.guided_steps, self.least_clips = min(steps // 4, 150), min(max(steps // 4, batch_size), 200)
+        self.pool: deque[Clip] = deque(maxlen=POOL_CLIPS)
+        self.steps_done: Tensor
+        self.register_buffer("steps_done", torch.tensor(0))
+
+    def optimizers(self) -> list[torch.optim.Optimizer]:
+        named = dict(self.model.named_parameters())
+        hidden = {name for name, weight in named.items() if weight.dim() == 2 and len(weight) > 1 and "heads" not in name}
+        matrices, others = ([weight for name, weight in named.items() if (name in hidden) == side] for side in (True, False))
+        return [
+            torch.optim.Muon(matrices, self.learning_rate, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.AdamW(others, self.learning_rate, (0.9, 0.98), weight_decay=0.01, fused=True),
+        ]
+
+    def batch(self, rng: np.random.Generator) -> dict[str, Tensor]:
+        for _ in range(int(self.fresh_episodes + rng.random())):
+            self._run_episode(rng)
+        for _ in range(20 * self.least_clips):
+            if len(self.pool) >= self.least_clips:
+                return _collate([self.pool[index] for index in rng.integers(len(self.pool), size=self.batch_size)])
+            self._run_episode(rng)
+        raise InputError("the training sequences hold too few people who stay for more than a frame")
+
+    def _run_episode(self, rng: np.random.Generator) -> None:
+        episode = random_episode(self.sequences[rng.choice(len(self.sequences), p=self.shares)], EPISODE_FRAMES, rng)
+        on_cpu = self.model if self.steps_done.is_cpu else deepcopy(self.model).cpu()
+        self.pool += Rollout(episode, on_cpu, guided=int(self.steps_done) < self.guided_steps).clips(CLIP_FRAMES)
+
+    def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        self.steps_done += 1
+        model, clip = self.model, batch["clip"]
+        r = model.encoder(batch["nodes"], batch["edge_nodes"].T, batch["edge_cues"], batch["serial"], batch["frame"], clip)
+        verdict = model.judge(r, batch["nodes"], batch["hypotheses"])
+        # A clip of a dense crowd counts for more than a sparse one, but not in proportion.
+        weight = clip.bincount().float().rsqrt()[clip]
+        weight /= weight.sum()
+
+        boxes, true_boxes = _corners(verdict.offset), _corners(batch["target"])
+        wanted = weight * batch["wanted"]
+        earned = _overlap(boxes.detach(), true_boxes) * batch["wanted"]
+        report = functional.binary_cross_entropy_with_logits(verdict.logit, earned, weight * batch["scored"], reduction="sum")
+
+        expected, log_spread = model.expect(verdict.outlook, batch["next_hypotheses"])
+        errors = (batch["next_target"] - expected) / log_spread.exp()
+        surprise = (2 * (errors.square() / 3).log1p() + log_spread + 3).sum(1)  # Student's t with 3 degrees of freedom
+
+        node, correct = batch["pair_node"], batch["pair_correct"]
+        frame = clip * CLIP_FRAMES + (batch["frame"] - 1) % CLIP_FRAMES
+        pairs = batch["next_hypotheses"], batch["next_sizes"], node, batch["pair_offsets"], batch["pair_cues"]
+        logits = model.match(verdict.outlook, *pairs, frame)
+        pair_weight = weight[node] * torch.where(batch["pair_owned"], 1.0, 0.3)
+        match = [
+            functional.binary_cross_entropy_with_logits(
+                _among_rivals(stage, node, batch["pair_detection"]), correct.float(), pair_weight, reduction="sum"
+            )
+            for stage in logits
+        ]
+        return {
+            "box": 3 * (wanted * generalized_box_iou_loss(boxes, true_boxes)).sum(),
+            "report": 2 * report,
+            "next": 0.1 * (weight * batch["next_known"] * surprise).sum(),
+            "match": 2.4 * match[-1] + 0.6 * match[0],
+        }
+
+
+def _among_rivals(logits: Tensor, track: Tensor, detection: Tensor, rounds: int = 2) -> Tensor:
+    """The log-odds of each pair once rivals for its track and its detection have had their say, by belief propagation.
+
+    Training on these makes the plain log-odds the right gains for an optimal assignment.
+    """
+
+    def room(claims: Tensor, index: Tensor) -> Tensor:
+        return 1 + (scatter(claims, index).index_select(0, index) - claims).clamp(min=0)
+
+    odds = logits.double().clamp(max=25).exp()
+    for_detection = torch.ones_like(odds)
+    for _ in range(rounds):
+        for_track = room(odds / for_detection, track)
+        for_detection = room(odds / for_track, detection)
+    return logits - (room(odds / for_detection, track) * for_detection).log().float()
+
+
+def _corners(offsets: Tensor) -> Tensor:
+    half = offsets[:, 2:].clamp(-5, 5).exp() / 2
+    return torch.cat([offsets[:, :2] - half, offsets[:, :2] + half], dim=1)
+
+
+def _overlap(a: Tensor, b: Tensor) -> Tensor:
+    shared = (torch.minimum(a[:, 2:], b[:, 2:]) - torch.maximum(a[:, :2], b[:, :2])).clamp(min=0).prod(1)
+    return shared / (box_area(a) + box_area(b) - shared)
+
+
+def _collate(clips: list[Clip]) -> dict[str, Tensor]:
+    """Join clips into one graph, with what each node meets in the next frame in that node's row."""
+    parts, nodes, detections = [], 0, 0
+    for index, clip in enumerate(clips):
+        count = len(clip["nodes"])
+        shifted = {name: clip[name] + nodes for name in ("edge_nodes", "next_node", "pair_node")}
+        parts.append(clip | shifted | {"clip": np.full(count, index), "pair_detection": clip["pair_detection"] + detections})
+        nodes, detections = nodes + count, detections + clip["pair_detection"].max() + 1
+    batch = {name: torch.from_numpy(np.concatenate([part[name] for part in parts])) for name in parts[0]}
+    rows = batch.pop("next_node")
+    for name, default in {"next_hypotheses": 0, "next_sizes": 1, "next_target": 0, "next_known": False}.items():
+        batch[name] = batch[name].new_full((nodes, *batch[name].shape[1:]), default).index_copy_(0, rows, batch[name])
+    return batch
