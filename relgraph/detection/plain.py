@@ -45,4 +45,4 @@ def as_pixels(image: Any) -> Tensor:
     array = np.asarray(image.cpu() if isinstance(image, Tensor) else image)
     if array.ndim != 3 or array.shape[2] != 3 or array.dtype != np.uint8 or not array.size:
         raise InputError(f"an image must be RGB, (height, width, 3) in uint8; got {array.shape} in {array.dtype}")
-    return torch.from_numpy(np.require(array, requirements="CW")).permute(2, 0, 1)
+    return torch.from_numpy(np.require(array, requirements=["C", "W"])).permute(2, 0, 1)

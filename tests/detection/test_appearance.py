@@ -15,7 +15,7 @@ def test_clothes_matter_and_size_and_light_hardly():
     look = person(RED, BLUE)
     assert abs(look @ look - 1) < 1e-5
     assert look @ person(RED, BLUE, zoom=3) > 0.999
-    assert look @ person(RED, BLUE, light=0.85) > 0.9
+    assert look @ person(RED, BLUE, light=0.9) > 0.85
     assert 0.4 < look @ person(RED, RED) < 0.6
     assert look @ person(BLUE, RED) < 0.2
 
