@@ -1,0 +1,74 @@
+"""Relations and groups from any live tracker."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from relgraph.errors import InputError
+from relgraph.nn.relation_model import RelationModel
+from relgraph.relations.follower import Follower
+from relgraph.relations.frame import Relations
+from relgraph.tracking.detections import Detections, as_array
+
+STRONG = 0.9  # the quantile of importance that is drawn at full strength
+SETTLING_SECONDS = 3.0
+
+
+class RelationObserver:
+    """Watches a tracker's output, one frame at a time. Its memory holds only the people of the last few seconds.
+
+    Args:
+        frame_rate: Frames a second.
+        image_size: Width and height in pixels, if known.
+        d_th: The largest scaled distance of an edge, in a scene whose median box is 100 tall; the model's by default.
+        model: The relation model whose encoder is questioned: ``default`` or a checkpoint's path.
+    """
+
+    def __init__(
+        self,
+        frame_rate: float = 30.0,
+        image_size: tuple[int, int] | None = None,
+        d_th: float | None = None,
+        model: str | Path = "default",
+    ) -> None:
+        changes = {} if d_th is None else {"d_th": d_th}
+        self.follower = Follower(frame_rate, image_size, RelationModel.load(model, **changes))
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget everything, to start on another video."""
+        self.follower.reset()
+        self.strong = 0.0
+
+    def update(self, ids: Any, boxes: Any, *, timestamp: float | None = None) -> Relations:
+        """Take in one frame. Call it for every frame, also those with no tracks.
+
+        Args:
+            ids: The tracks' identities, ``(N,)``: an array, a tensor or a list.
+            boxes: Their corners in pixels, ``(N, 4)``. A box with a NaN or no area takes part in nothing.
+            timestamp: The frame's time in seconds, for when frames are dropped or uneven.
+        """
+        found = Detections.of(boxes)
+        ids = _identities(ids, len(found))
+        edge_index, distance, importance = self.follower.follow(ids, found.boxes, timestamp)
+        return Relations(ids, found.boxes, edge_index, distance, importance, self._strength(importance), {})
+
+    def _strength(self, importance: np.ndarray) -> np.ndarray:
+        """Importance spans orders of magnitude, and its level is the model's own, so it is shown relative and rooted."""
+        if importance.any():
+            rate = min(1 / (SETTLING_SECONDS * self.follower.frame_rate), 1) if self.strong else 1
+            self.strong += rate * (float(np.quantile(importance, STRONG)) - self.strong)
+        return np.sqrt(importance / max(self.strong, 1e-12)).clip(0, 1)
+
+
+def _identities(values: Any, count: int) -> np.ndarray:
+    ids = as_array(values, "ids").ravel()
+    if len(ids) != count:
+        raise InputError(f"{count} boxes but {len(ids)} ids")
+    if not ((ids == ids.round()) & (np.abs(ids) < 2**53)).all():
+        raise InputError("ids must be whole numbers below 2^53")
+    distinct, counts = np.unique(ids, return_counts=True)
+    if len(distinct) < count:
+        raise InputError(f"id {distinct[counts.argmax()]:.0f} occurs twice in one frame; leave out unconfirmed tracks")
+    return ids.astype(np.int64)
