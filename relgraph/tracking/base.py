@@ -53,10 +53,7 @@ class OnlineTracker(ABC):
     needs_images = False
 
     def __init__(self, frame_rate: float = 30.0, image_size: tuple[int, int] | None = None) -> None:
-        if not 0 < frame_rate < math.inf:
-            raise InputError(f"the frame rate must be a positive number; got {frame_rate}")
-        if image_size is not None and (len(image_size) != 2 or min(image_size) <= 0):
-            raise InputError(f"image_size must be a width and a height in pixels; got {image_size}")
+        check_source(frame_rate, image_size)
         self.frame_rate, self.image_size = frame_rate, image_size
         self.reset()
 
@@ -177,6 +174,14 @@ class OnlineTracker(ABC):
             detections = detections[usable]
         self.counters.accepted += count
         return detections
+
+
+def check_source(frame_rate: float, image_size: tuple[int, int] | None = None) -> None:
+    """Refuse a frame rate or an image size that no video has."""
+    if not 0 < frame_rate < math.inf:
+        raise InputError(f"the frame rate must be a positive number; got {frame_rate}")
+    if image_size is not None and (len(image_size) != 2 or min(image_size) <= 0):
+        raise InputError(f"image_size must be a width and a height in pixels; got {image_size}")
 
 
 def _checked_warp(warp: Any) -> np.ndarray:

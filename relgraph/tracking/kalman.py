@@ -61,8 +61,8 @@ class KalmanFilter:
         states[:, 0], states[:, 2], states[:, 4] = points, 1, self.initial_speed
         return states
 
-    def predict(self, states: np.ndarray, seconds: float) -> None:
-        """Let time pass, in place."""
+    def predict(self, states: np.ndarray, seconds: np.ndarray | float) -> None:
+        """Let time pass, in place: the same for all, or an array that broadcasts against the positions."""
         position, velocity, pp, pv, vv = states.swapaxes(0, 1)
         fade, noise = np.exp(-seconds * self.damping), seconds * self.acceleration
         position += seconds * velocity

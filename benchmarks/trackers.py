@@ -1,0 +1,104 @@
+"""Time our box trackers beside those of the ``trackers`` package, and the flow tracker on a long, crowded sequence.
+
+Needs the ``peers`` extra, and MOT17 and MOT20 under the folder that RELGRAPH_DATA names.
+Run from the repository's root: ``python -m benchmarks.trackers [--only sort flow ...] [--repeats 5] [--cpu-time]``.
+"""
+
+import argparse
+import os
+import resource
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+from relgraph.data.sequence import Sequence, open_sequences
+from relgraph.tracking.flow import FlowTracker
+from relgraph.tracking.frame_to_frame import GreedyTracker, HungarianTracker
+from relgraph.tracking.sort import SortTracker
+
+SEQUENCES = ("MOT17/train/MOT17-04-FRCNN", "MOT17/train/MOT17-09-FRCNN", "MOT20/train/MOT20-01")
+LONG_SEQUENCE = "MOT20/train/MOT20-02"
+ONLINE = ("greedy", "hungarian", "sort", "relation")
+THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+Clock = Callable[[], float]
+
+
+def time_online(folder: Path, names: list[str], repeats: int, clock: Clock) -> dict[str, float]:
+    """Each tracker's median seconds a frame. They take turns, after a round that is not counted."""
+    import supervision
+    import trackers
+
+    from relgraph.tracking.relation import RelationTracker
+
+    ours = dict(zip(ONLINE, (GreedyTracker, HungarianTracker, SortTracker, RelationTracker), strict=True))
+    peers = {"SORT": trackers.SORTTracker, "BoT-SORT": partial(trackers.BoTSORTTracker, enable_cmc=False)}
+    (sequence,) = open_sequences(folder)
+    arrays = frame_arrays(sequence)
+    wrapped = [(supervision.Detections(boxes, confidence=scores),) for boxes, scores in arrays]
+    entrants = {name: (partial(ours[name], image_size=sequence.image_size), arrays) for name in names}
+    entrants |= {name: (build, wrapped) for name, build in peers.items()}
+    times: dict[str, list[float]] = {name: [] for name in entrants}
+    for _ in range(1 + repeats):
+        for name, (build, frames) in entrants.items():
+            tracker, start = build(frame_rate=sequence.frame_rate), clock()
+            for arguments in frames:
+                tracker.update(*arguments)
+            times[name].append((clock() - start) / len(frames))
+    return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
+
+
+def frame_arrays(sequence: Sequence) -> list[tuple[Any, ...]]:
+    """Each frame's boxes and scores. Scores that are only 0 and 1 all become 1, or the peers would skip the zeros."""
+    detections = sequence.detections
+    assert detections is not None
+    if set(detections.scores) <= {0, 1}:
+        detections.scores[:] = 1
+    return [(frame.boxes, frame.scores) for frame in detections.by_frame(sequence.frames)]
+
+
+def time_flow(folder: Path, clock: Clock) -> str:
+    """The time that ``track`` takes, and the peak memory of the whole process."""
+    (sequence,) = open_sequences(folder)
+    assert sequence.detections is not None
+    start = clock()
+    FlowTracker(sequence.frame_rate).track(sequence.detections)
+    seconds = clock() - start
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return f"flow on {folder.name}: {len(sequence.detections):,} detections, {seconds:.1f} s, {peak / 1e6:.0f} MB"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=[*ONLINE, "flow"], default=[*ONLINE, "flow"])
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--cpu-time", action="store_true", help="count the process's CPU time, for a busy machine")
+    options = parser.parse_args()
+    if "RELGRAPH_DATA" not in os.environ:
+        parser.error("set RELGRAPH_DATA to the folder that holds MOT17 and MOT20")
+    if options.repeats < 1:
+        parser.error("--repeats must be 1 or more")
+    root, clock = Path(os.environ["RELGRAPH_DATA"]), time.process_time if options.cpu_time else time.perf_counter
+    names = [name for name in ONLINE if name in options.only]
+
+    os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))  # libraries read these on import, hence the new process
+    with ProcessPoolExecutor(1, get_context("spawn")) as worker:
+        if "flow" in options.only:  # first, so that the peak memory is its own
+            print(worker.submit(time_flow, root / LONG_SEQUENCE, clock).result(), end="\n\n")
+        if names:
+            print("| sequence | tracker | ms a frame | speed / SORT's | speed / BoT-SORT's |\n|---|---|---|---|---|")
+            for folder in (root / path for path in SEQUENCES):
+                times = worker.submit(time_online, folder, names, options.repeats, clock).result()
+                for name, seconds in times.items():
+                    ratios = f"{times['SORT'] / seconds:.2f} | {times['BoT-SORT'] / seconds:.2f}"
+                    print(f"| {folder.name} | {name} | {1000 * seconds:.3f} | {ratios} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
