@@ -140,14 +140,15 @@ class OnlineTracker(ABC):
 
     def _report(self, shown: np.ndarray, boxes: np.ndarray, scores: np.ndarray) -> Tracks:
         """The result for the tracks in a mask, from all tracks' boxes and scores. Gives new ones their identity."""
-        tracks = self.tracks
-        new = np.flatnonzero(shown & (tracks.id == 0))
-        tracks.id[new] = self.counters.identities + 1 + np.arange(len(new))
-        self.counters.identities += len(new)
+        tracks, shown = self.tracks, shown.nonzero()[0]
+        new = shown[tracks.id[shown] == 0]
+        if len(new):
+            tracks.id[new] = self.counters.identities + 1 + np.arange(len(new))
+            self.counters.identities += len(new)
         return Tracks(
             tracks.id[shown],
-            boxes[shown].astype(float),
-            scores[shown].astype(float),
+            boxes.take(shown, axis=0).astype(float, copy=False),
+            scores[shown].astype(float, copy=False),
             tracks.row[shown],
             tracks.gap[shown] > 0,
             tracks.label[shown],
@@ -167,7 +168,7 @@ class OnlineTracker(ABC):
 
     def _accept(self, detections: Detections) -> Detections:
         usable = detections.usable()
-        count = int(usable.sum())
+        count = int(np.count_nonzero(usable))
         if count < len(detections) or not self.counters.accepted:
             detections.check_format(self.counters.accepted, self.counters.dropped)
             self.counters.dropped += len(detections) - count

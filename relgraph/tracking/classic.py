@@ -7,7 +7,7 @@ import numpy as np
 
 from relgraph.tracking.base import Frame, OnlineTracker
 from relgraph.tracking.confidence import ScoreScale
-from relgraph.tracking.matching import match_globally, unmatched
+from relgraph.tracking.matching import match_globally
 from relgraph.tracking.result import Tracks
 from relgraph.tracking.settings import check_range
 
@@ -55,16 +55,16 @@ class ClassicTracker(OnlineTracker):
 
         confidences = self.scale.confidences(detections.scores)
         allowed = (tracks.label[:, None] == detections.classes) & (confidences >= self.min_confidence)
-        rows, found = self._match(self._gains(detections.boxes) * allowed * confidences)
+        rows, found = self._match(self._gains(detections.boxes) * (allowed * confidences))
 
         matched = detections[found]
         self._correct(rows, matched.boxes)
         self._observe(rows, matched)
         tracks.confidence[rows] = confidences[found]
 
-        new = unmatched(len(detections), found)
-        new = new[confidences[new] >= max(self.start_confidence, self.min_confidence)]
-        if len(new):
+        new = confidences >= max(self.start_confidence, self.min_confidence)
+        new[found] = False
+        if np.count_nonzero(new):
             self._start(detections[new], confidence=confidences[new], state=self._new_states(detections.boxes[new]))
         return self._report(tracks.gap == 0, self._boxes(), tracks.confidence)
 

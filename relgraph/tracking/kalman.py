@@ -11,18 +11,20 @@ import numpy as np
 from relgraph.boxes import to_centres, to_corners
 
 POSITION, VELOCITY = 0, 1  # a state's second axis; then come the variance, covariance and variance of these two
+# Both conversions are linear, and as one product each they take a fraction of the time on a frame's few boxes.
+_TO_CENTRES, _TO_CORNERS = to_centres(np.eye(4, dtype=np.float32)), to_corners(np.eye(4, dtype=np.float32))
 
 
 def encode(boxes: np.ndarray) -> np.ndarray:
     """Corners as the coordinates that are filtered: the centre, and the logarithms of width and height."""
-    points = to_centres(boxes)
+    points = boxes @ _TO_CENTRES
     np.log(points[..., 2:], out=points[..., 2:])
     return points
 
 
 def decode(points: np.ndarray) -> np.ndarray:
     """The inverse of :func:`encode`."""
-    return to_corners(np.concatenate([points[..., :2], np.exp(points[..., 2:])], axis=-1))
+    return np.concatenate([points[..., :2], np.exp(points[..., 2:])], axis=-1) @ _TO_CORNERS
 
 
 def warp_points(points: np.ndarray, warp: np.ndarray) -> np.ndarray:
@@ -63,7 +65,8 @@ class KalmanFilter:
 
     def predict(self, states: np.ndarray, seconds: np.ndarray | float) -> None:
         """Let time pass, in place: the same for all, or an array that broadcasts against the positions."""
-        position, velocity, pp, pv, vv = states.swapaxes(0, 1)
+        parts = states.swapaxes(0, 1).copy()  # contiguous, which is faster to work on
+        position, velocity, pp, pv, vv = parts
         fade, noise = np.exp(-seconds * self.damping), seconds * self.acceleration
         position += seconds * velocity
         velocity *= fade
@@ -71,14 +74,15 @@ class KalmanFilter:
         pp += seconds * (pv + carried) + (noise * (seconds**2 / 3) + seconds * self.diffusion)
         pv[...] = fade * carried + noise * (seconds / 2)
         vv[...] = fade**2 * vv + noise
+        states[...] = parts.swapaxes(0, 1)
 
     @staticmethod
     def correct(states: np.ndarray, rows: np.ndarray, points: np.ndarray) -> None:
         """Take in a measurement for each of the given rows, in place."""
-        chosen = states[rows]
-        position, _, pp, pv, vv = chosen.swapaxes(0, 1)
-        gains = chosen[:, 2:4] / (pp + 1)[:, None]
-        chosen[:, :2] += gains * (points - position)[:, None]
-        vv -= gains[:, 1] * pv
-        chosen[:, 2:4] = gains
-        states[rows] = chosen
+        chosen = states[rows].swapaxes(0, 1).copy()
+        position, pp, pv, vv = chosen[0], chosen[2], chosen[3], chosen[4]
+        gains = chosen[2:4] / (pp + 1)
+        chosen[:2] += gains * (points - position)
+        vv -= gains[1] * pv
+        chosen[2:4] = gains
+        states[rows] = chosen.swapaxes(0, 1)
