@@ -9,7 +9,7 @@ from relgraph.data.table import BoxTable
 from relgraph.tracking.base import check_source
 from relgraph.tracking.confidence import ScoreScale
 from relgraph.tracking.detections import Detections
-from relgraph.tracking.fragments import Ends, find_fragments, last_ends, transitions
+from relgraph.tracking.fragments import Ends, find_fragments, last_ends, transitions, without_camera_motion
 from relgraph.tracking.paths import Links, cheapest_paths
 from relgraph.tracking.settings import check_range
 from relgraph.tracking.smoothing import smooth_boxes
@@ -87,8 +87,9 @@ class FlowTracker:
     def _paths(self, boxes: BoxTable) -> np.ndarray:
         """Each box's path through the network, or -1 for a false alarm."""
         fragments = find_fragments(boxes)
-        tails = last_ends(boxes, fragments, self.frame_rate)
-        heads = last_ends(boxes[::-1], fragments[::-1], self.frame_rate)
+        steady = without_camera_motion(boxes, fragments)
+        tails = last_ends(steady, fragments, self.frame_rate)
+        heads = last_ends(steady[::-1], fragments[::-1], self.frame_rate)
         false_alarm_odds = logit(self.even_confidence) - logit(boxes.scores.clip(DOUBT, 1 - DOUBT))
         entries = self.entry_cost * (heads.frames > boxes.frames[0])
         exits = self.exit_cost * (tails.frames < boxes.frames[-1])

@@ -1,12 +1,13 @@
 """Fragments, the runs of detections that plainly show one object, and how likely one is to continue another."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from relgraph.boxes import iou
+from relgraph.boxes import iou, to_centres
 from relgraph.data.table import BoxTable
 from relgraph.tracking.kalman import POSITION, KalmanFilter, encode
 from relgraph.tracking.paths import Links, chains
@@ -20,6 +21,7 @@ MOTION = KalmanFilter(
 NOISE = np.array([0.03, 0.03, 0.1, 0.06])  # of a detection: its centre in box heights, its width and height as shares
 FREEDOM = 10  # of the Student's t distribution that errors follow
 REACH, SPEED = 1.0, 2.0  # in box heights, and per second: no link is considered beyond
+STILL_VOTES = np.zeros((2, 2))  # for a camera at rest, so that one walker is not taken for a pan
 BLOCK = 64  # fragments whose links are worked out at once
 
 
@@ -45,6 +47,18 @@ def find_fragments(detections: BoxTable) -> np.ndarray:
             earlier.append(first + rows[sure])
             later.append(middle + columns[sure])
     return chains(len(detections), np.concatenate(earlier), np.concatenate(later))
+
+
+def without_camera_motion(detections: BoxTable, fragments: np.ndarray) -> BoxTable:
+    """The detections as a still camera would see them. Its shift into each frame is the median of the fragments'."""
+    rows = np.argsort(fragments, kind="stable")
+    continued = np.diff(fragments[rows]) == 0
+    moves = np.full((len(rows), 2), np.nan)
+    moves[rows[1:][continued]] = np.diff(to_centres(detections.boxes[rows])[:, :2], axis=0)[continued]
+    _, starts, positions = np.unique(detections.frames, return_index=True, return_inverse=True)
+    votes = (np.vstack([frame[~np.isnan(frame[:, 0])], STILL_VOTES]) for frame in np.split(moves, starts[1:]))
+    drift = np.cumsum([np.median(frame, axis=0) for frame in votes], axis=0)
+    return replace(detections, boxes=detections.boxes - np.tile(drift[positions], 2))
 
 
 def last_ends(detections: BoxTable, fragments: np.ndarray, frame_rate: float) -> Ends:

@@ -2,7 +2,7 @@ import numpy as np
 
 from relgraph.data.table import BoxTable
 from relgraph.tracking import fragments
-from relgraph.tracking.fragments import MOTION, find_fragments, last_ends, transitions
+from relgraph.tracking.fragments import MOTION, find_fragments, last_ends, transitions, without_camera_motion
 from relgraph.tracking.kalman import encode
 
 
@@ -13,6 +13,14 @@ def boxes_at(frames, lefts):
 def test_fragments_break_at_a_rival_a_missed_frame_and_a_jump():
     detections = boxes_at([1, 2, 3, 3, 4, 6, 7, 8], [100, 102, 101, 104, 103, 103, 104, 140])
     assert find_fragments(detections).tolist() == [0, 0, 1, 2, 3, 4, 4, 5]
+
+
+def test_a_shift_that_most_share_is_the_cameras_and_a_lone_walkers_is_not():
+    crowd = boxes_at(np.repeat([1, 2, 3], 4), np.add.outer([0, 5, 12], [0, 200, 400, 600]).ravel())
+    steady = without_camera_motion(crowd, find_fragments(crowd))
+    np.testing.assert_allclose(steady.boxes, np.tile(crowd.boxes[:4], (3, 1)))
+    walker = crowd[::4]
+    np.testing.assert_array_equal(without_camera_motion(walker, find_fragments(walker)).boxes, walker.boxes)
 
 
 def test_ends_equal_filtering_each_fragment_alone():
