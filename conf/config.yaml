@@ -1,11 +1,33 @@
 defaults:
   - _self_
   - data: default
+  - detector: compact
+  - tracker: relation  # `relgraph track` takes reltracktor when there are frames
+  - model: default
   - trainer: default
   - experiment: null
+  - row: null
+  - override hydra/job_logging: plain
+  - override hydra/hydra_logging: plain
 
+detections: auto  # public, private, or the path of saved detections; auto is public where there are any
+interpolate: 0  # fill gaps of up to this many seconds afterwards, which makes any tracker offline
+
+# For `relgraph run` alone.
+job: null  # train, evaluate, train_and_evaluate or train_detector; the experiment says
 seed: 0
+threads: null  # torch's own choice
+cache: null  # for the detector's features and boxes; by default a folder that the sweep's jobs share
 
 hydra:
+  job:
+    name: job
   run:
-    dir: runs/${hydra:runtime.choices.experiment}
+    dir: runs/${hydra.runtime.choices.experiment}/${job_name:}
+  sweep:
+    dir: runs/${hydra.runtime.choices.experiment}
+    subdir: ${job_name:}
+  output_subdir: null  # job.json holds the config
+  help:
+    app_name: relgraph run
+    header: "relgraph run [-m] experiment=NAME [key=value ...]\n"

@@ -1,24 +1,89 @@
-"""``relgraph run``: the Hydra application."""
+"""``relgraph run``: the Hydra application, for training and experiments."""
 
 import argparse
+import logging
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig
+from hydra.types import RunMode
+from hydra.utils import to_absolute_path
+from omegaconf import DictConfig, OmegaConf
 
-from relgraph.data.sequence import open_sequences
-from relgraph.training.detector import train_detector
+from relgraph.cli.config import INPUT_PATHS, SOURCES, explaining, key_of, options, plain, quote_paths
+from relgraph.errors import InputError
+from relgraph.evaluation.text import format_table
+from relgraph.record import job_name
+
+log = logging.getLogger(__name__)
 
 
-@hydra.main("pkg://relgraph.conf", "config", "1.3")
-def job(config: DictConfig) -> None:
-    sequences = [s for s in open_sequences(config.data.root, truth=True) if s.name not in config.data.hold_out]
-    folder = Path(HydraConfig.get().runtime.output_dir)
-    train_detector(sequences, folder, seed=config.seed, trainer=config.trainer, **config.train)
+def main(args: argparse.Namespace) -> int:
+    """Run one job or a sweep. A failed job lets the others finish, and then fails the command."""
+    arguments = quote_paths(args.arguments)
+    only_jobs = not any(word.startswith("-") and word not in ("-m", "--multirun") for word in arguments)
+    if only_jobs and "experiment" not in map(key_of, arguments):
+        raise InputError(f"name what to run with experiment=NAME, one of {', '.join(options('experiment'))}")
+    OmegaConf.register_new_resolver("job_name", _job_name, replace=True)
+    try:
+        with explaining(arguments), _command_line(arguments):
+            hydra.main("pkg://relgraph.conf", "config", "1.3")(job)()
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    return 0
 
 
-def main(args: argparse.Namespace) -> None:
-    sys.argv[1:] = args.arguments
-    job()
+def job(config: DictConfig) -> float | None:
+    """Do one job, and return its HOTA for a sweeper to optimise."""
+    from relgraph.cli.experiment import perform
+
+    run = HydraConfig.get()
+    folder, is_sweep = Path(run.runtime.output_dir), run.mode == RunMode.MULTIRUN
+    _anchor_paths(config)
+    cache = config.cache or Path(to_absolute_path(run.sweep.dir) if is_sweep else folder) / "cache"
+    log.info("job folder: %s", folder)
+    try:
+        result = perform(plain(config), folder, Path(cache)).result
+    except Exception as error:
+        expected = isinstance(error, InputError | OSError)
+        log.error("error: %s", error, exc_info=not expected)
+        if not is_sweep:
+            raise SystemExit(1) from None  # or Hydra would say it all again
+        raise InputError(f"the sweep has failed jobs, the first in {folder}: {error}") from None
+    if "weights" in result:
+        log.info("weights: %s", result["weights"])
+    if "scores" not in result:
+        return None
+    rows = {"COMBINED": result["scores"]["COMBINED"]} if is_sweep else result["scores"]
+    print(f"{'online' if result['online'] else 'offline'}, {result['data']} data\n{format_table(rows)}", flush=True)
+    return rows["COMBINED"]["HOTA"]
+
+
+def _anchor_paths(config: DictConfig) -> None:
+    """Make paths absolute, from the folder in which the command was given."""
+    for key in (*INPUT_PATHS, "cache"):
+        value = OmegaConf.select(config, key)
+        is_name = key.endswith(".weights") and not os.path.isfile(to_absolute_path(str(value)))
+        if value is not None and not is_name and (key != "detections" or value not in SOURCES):
+            OmegaConf.update(config, key, os.path.normpath(to_absolute_path(str(value))))
+
+
+def _job_name(*, _root_: DictConfig) -> str:
+    return job_name(plain(OmegaConf.masked_copy(_root_, [str(key) for key in _root_ if key != "hydra"])))
+
+
+@contextmanager
+def _command_line(arguments: list[str]) -> Iterator[None]:
+    """Hand Hydra its arguments, have it raise its errors rather than print them, and take back its log handlers."""
+    argv, environment, handlers = sys.argv, dict(os.environ), logging.root.handlers[:]
+    sys.argv, os.environ["HYDRA_FULL_ERROR"] = [argv[0], *arguments], "1"
+    try:
+        yield
+    finally:
+        sys.argv, logging.root.handlers = argv, handlers
+        os.environ.clear()
+        os.environ.update(environment)

@@ -1,33 +1,81 @@
-"""Running an online tracker over a sequence."""
+"""Running a tracker or a detector over a sequence."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from itertools import count, repeat
 from typing import Any
+
+import numpy as np
 
 from relgraph.data.sequence import Sequence
 from relgraph.data.table import BoxTable
 from relgraph.errors import InputError
 from relgraph.tracking.base import OnlineTracker
+from relgraph.tracking.detections import Detections
 from relgraph.tracking.result import Tracks
 
-
-def follow(tracker: OnlineTracker, sequence: Sequence) -> Iterator[tuple[int, Any, Tracks]]:
-    """Yield each frame's number, its image if the tracker looks at images, and its tracks."""
-    images: Any = repeat(None)
-    if tracker.needs_images:
-        if sequence.footage is None:
-            raise InputError(f"{sequence.name} has no images, which {type(tracker).__name__} needs")
-        images = sequence.footage
-    numbers = count(sequence.frames.start) if tracker.needs_images else sequence.frames
-    given = None if sequence.detections is None else sequence.detections.by_frame(count(sequence.frames.start))
-    for number, image in zip(numbers, images, strict=False):
-        if given is None:
-            yield number, image, tracker.update(image=image)
-        else:
-            found = next(given)
-            yield number, image, tracker.update(found.boxes, found.scores, found.classes, image=image)
+Detect = Callable[[np.ndarray], tuple[Any, ...]]
 
 
-def track_sequence(tracker: OnlineTracker, sequence: Sequence) -> BoxTable:
-    """All tracks of a sequence, from its detections if it has any and else from the tracker's own detector."""
-    return BoxTable.concatenate(tracks.table(number) for number, _, tracks in follow(tracker, sequence))
+def track_sequence(tracker: OnlineTracker, sequence: Sequence, detector: Detect | None = None) -> BoxTable:
+    """All tracks of a sequence: from ``detector`` if given, else its detections, else the tracker's own detector."""
+    return BoxTable.concatenate(tracks.table(number) for number, _, tracks in follow(tracker, sequence, detector))
+
+
+def follow(
+    tracker: OnlineTracker, sequence: Sequence, detector: Detect | None = None, images: bool = False
+) -> Iterator[tuple[int, Any, Tracks]]:
+    """Yield each frame's number, its image and its tracks.
+
+    Images are read only if the tracker or ``detector`` needs them, or ``images`` asks for them. When they are not,
+    frames with neither a box nor a live track pass at no cost, and are not yielded.
+    """
+    upcoming = sequence.frames.start
+    for number, image, found in read_frames(sequence, detector, images or tracker.needs_images):
+        yield from _wait(tracker, range(upcoming, number))
+        given = () if found is None else (found.boxes, found.scores, found.classes)
+        yield number, image, tracker.update(*given, image=image)
+        upcoming = number + 1
+    if detector is None and not (images or tracker.needs_images):
+        yield from _wait(tracker, range(upcoming, sequence.frames.stop))
+
+
+def read_frames(
+    sequence: Sequence, detector: Detect | None = None, images: bool = False
+) -> Iterator[tuple[int, Any, BoxTable | None]]:
+    """Yield each frame's number, image and detections, or without images only the frames that have detections."""
+    table = sequence.detections
+    if detector is None and not images:
+        if table is None:
+            raise InputError(f"{sequence.name} has no detections")
+        numbers = [number for number in np.unique(table.frames).tolist() if number in sequence.frames]
+        yield from zip(numbers, repeat(None), table.by_frame(numbers))
+        return
+    if sequence.footage is None:
+        raise InputError(f"{sequence.name} has no images to look at")
+    from relgraph.data.video import prefetch
+
+    given = repeat(None) if table is None else table.by_frame(count(sequence.frames.start))
+    with closing(prefetch(sequence.footage)) as footage:
+        for number, image, found in zip(count(sequence.frames.start), footage, given):
+            yield number, image, found if detector is None else _detect(detector, image, number)
+
+
+def _wait(tracker: OnlineTracker, frames: range) -> Iterator[tuple[int, None, Tracks]]:
+    """Let frames without boxes pass. Once the last track has ended, only the clock moves."""
+    for number in frames:
+        if not len(tracker.tracks):
+            tracker.counters.frames += frames.stop - number
+            tracker.counters.time += (frames.stop - number) / tracker.frame_rate
+            return
+        yield number, None, tracker.update([])
+
+
+def _detect(detector: Detect, image: np.ndarray, number: int) -> BoxTable:
+    answer = detector(image)
+    if not isinstance(answer, tuple) or len(answer) not in (2, 3):
+        raise InputError(
+            f"a detector must return a tuple, (boxes, scores) or (boxes, scores, classes); got {type(answer).__name__}"
+        )
+    found = Detections.of(*answer)
+    return BoxTable.of(number, found.boxes, scores=found.scores, classes=found.classes)

@@ -1,0 +1,2 @@
+defaults: [compact, _self_]
+weights: coco_resnet50

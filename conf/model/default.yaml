@@ -1,0 +1,8 @@
+# A null is the checkpoint's own value, or in training the model's default.
+name: default
+weights: null  # the path of your own checkpoint
+d_th: null
+# These are fixed once a model is trained.
+channels: null
+edges: null
+scene: null

@@ -1,0 +1,3 @@
+defaults: [paper, _self_]
+name: paper_no_edges
+edges: false

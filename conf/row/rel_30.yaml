@@ -1,0 +1,5 @@
+# @package _global_
+defaults:
+  - override /model: paper
+
+model: {d_th: 30}

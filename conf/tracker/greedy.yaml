@@ -1,0 +1,3 @@
+defaults: [hungarian, _self_]
+name: greedy
+_target_: relgraph.tracking.frame_to_frame.GreedyTracker

@@ -1,0 +1,11 @@
+name: tracktor
+_target_: relgraph.tracking.tracktor.Tracktor
+start_score: 0.8
+keep_score: 0.5
+track_overlap: 0.6
+detection_overlap: 0.3
+patience: 2.0
+similarity: 0.75
+coast: 0.0
+align: true
+motion: true

@@ -1,0 +1,26 @@
+"""``relgraph demo``: a simulated crowd through the real detector and RelTracktor."""
+
+import argparse
+from dataclasses import replace
+
+from relgraph.cli.config import load_config
+from relgraph.cli.toolkit import Toolkit
+from relgraph.cli.track import track
+from relgraph.data.boxfile import write_truth
+from relgraph.data.crowd import simulate_crowd
+from relgraph.evaluation.text import format_table
+from relgraph.evaluation.tracking import evaluate
+
+FRAMES = 120
+
+
+def main(args: argparse.Namespace) -> None:
+    """Track the crowd, draw it and print its scores."""
+    crowd = replace(simulate_crowd(frames=FRAMES).sequence, name="simulated")
+    assert crowd.truth is not None
+    print(f"Tracking a simulated crowd for {FRAMES} frames, with the compact detector and RelTracktor.", flush=True)
+    kit = Toolkit(load_config(["tracker=reltracktor"]))
+    tracks = track(kit, replace(crowd, truth=None), args.out, render=True, caption="simulated crowd")
+    write_truth(args.out / "truth" / f"{crowd.name}.txt", crowd.truth)
+    print(f"\n{format_table({crowd.name: evaluate([crowd], {crowd.name: tracks})[crowd.name]})}\n")
+    print("These scores are for simulated people, and say nothing about real footage.")

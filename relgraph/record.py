@@ -1,0 +1,94 @@
+"""``job.json``: what a job was asked to do, on which data and versions, and what came of it."""
+
+import hashlib
+import json
+import platform
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Self
+
+from relgraph.errors import InputError
+from relgraph.files import replacing
+
+RECORD_FILE = "job.json"
+PACKAGES = ("relgraph", "torch", "torch-geometric", "torchvision", "lightning", "numpy", "scipy", "trackeval")
+WITHOUT_EFFECT = ("cache", "threads", "trainer.enable_progress_bar", "trainer.save_seconds")
+FOR_TRAINING = ("seed", "train", "trainer")
+
+
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {package: version(package) for package in PACKAGES}
+
+
+@dataclass
+class Record:
+    """One job.
+
+    Attributes:
+        config: All its settings, the seed among them.
+        status: ``started``, ``finished`` or ``failed``. A job that was killed stays ``started``.
+        inputs: A description and checksum of each sequence and each file of weights that it read.
+        result: The path of its weights, and its scores.
+        error: Why it failed.
+        versions: Those of Python and of the packages that decide the result.
+    """
+
+    config: dict[str, Any]
+    status: str = "started"
+    inputs: dict[str, Any] = field(default_factory=dict)
+    result: dict[str, Any] = field(default_factory=dict)
+    error: str = ""
+    versions: dict[str, str] = field(default_factory=_versions)
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """Read the record in a job's folder."""
+        try:
+            return cls(**json.loads((folder / RECORD_FILE).read_text(encoding="utf-8")))
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{folder / RECORD_FILE} is not a job's record") from error
+
+    def write(self, folder: Path) -> None:
+        """Write the record into a job's folder."""
+        with replacing(folder / RECORD_FILE) as scratch:
+            scratch.write_text(json.dumps(asdict(self), indent=1) + "\n", encoding="utf-8")
+
+
+def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings under dotted names."""
+    flat = {}
+    for name, value in settings.items():
+        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {f"{prefix}{name}": value}
+    return flat
+
+
+def identity(config: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that make a job what it is, under dotted names. One that trains nothing needs no seed."""
+    unused = FOR_TRAINING if config["job"] == "evaluate" else ()
+    return {
+        key: int(value) if isinstance(value, float) and value.is_integer() else value
+        for key, value in flatten(config).items()
+        if key not in WITHOUT_EFFECT and key.partition(".")[0] not in unused
+    }
+
+
+def job_name(config: Mapping[str, Any]) -> str:
+    """A folder's name that is the same for the same job, whatever its place in a sweep."""
+    settings = identity(config)
+    parts = [settings["tracker.name"], *{settings["model.name"]} - {"default"}]
+    parts += [
+        f"{key.split('.')[-1]}_{settings[key]}" for key in ("model.d_th", "seed") if settings.get(key) is not None
+    ]
+    readable = re.sub(r"[^\w.-]", "_", "-".join(map(str, parts)), flags=re.ASCII)[:80]
+    return f"{readable}-{checksum([json.dumps(settings, sort_keys=True).encode()])[:8]}"
+
+
+def checksum(parts: Iterable[bytes]) -> str:
+    """Sixteen hexadecimal digits of SHA-256."""
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part)
+    return digest.hexdigest()[:16]

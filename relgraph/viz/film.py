@@ -1,0 +1,49 @@
+"""A sequence's tracks as a video, with their relations and groups."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from relgraph.data.sequence import Sequence
+from relgraph.data.table import BoxTable
+from relgraph.data.video import video_writer
+from relgraph.relations import RelationObserver
+from relgraph.viz.overlay import Overlay, canvas_size
+
+LONGEST_PAUSE = 10  # seconds of an empty canvas; the rest is cut
+
+
+@contextmanager
+def filming(
+    path: Path, sequence: Sequence, caption: str = "", cut_short: Callable[[], bool] = bool
+) -> Iterator[Callable[[int, np.ndarray | None, BoxTable], None]]:
+    """Yield a function that adds a frame, given its number, its image or ``None``, and its tracks.
+
+    On the blank canvas, frames that are passed over are drawn empty, up to the sequence's end unless ``cut_short()``.
+    """
+    nobody = BoxTable.of([], [])
+    overlay = Overlay(sequence.image_size or canvas_size(sequence.detections or nobody), sequence.frame_rate)
+    observer = RelationObserver(sequence.frame_rate, sequence.image_size)
+    upcoming = sequence.frames.start
+
+    def paint(number: int, image: np.ndarray | None, tracks: BoxTable) -> None:
+        relations, text = observer.update(tracks.ids, tracks.boxes), f"{caption}  frame {number}".strip()
+        predicted = tracks.visibility == 0
+        write(overlay.draw(image, tracks.ids, tracks.boxes, predicted, relations.edges, relations.groups, text))
+
+    def pause(until: int) -> None:
+        for number in range(upcoming, until)[: round(LONGEST_PAUSE * sequence.frame_rate)]:
+            paint(number, None, nobody)
+
+    def add(number: int, image: np.ndarray | None, tracks: BoxTable) -> None:
+        nonlocal upcoming
+        pause(number)
+        paint(number, image, tracks)
+        upcoming = number + 1
+
+    with video_writer(path, sequence.frame_rate) as write:
+        yield add
+        if sequence.footage is None and not cut_short():
+            pause(max(sequence.frames.stop, sequence.frames.start + 1))
