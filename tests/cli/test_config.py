@@ -1,0 +1,100 @@
+import pytest
+from hydra.core.global_hydra import GlobalHydra
+
+from relgraph.cli.config import GROUPS, load_config, options
+from relgraph.cli.toolkit import Toolkit, parameters
+from relgraph.data.sequence import Sequence
+from relgraph.detection import loading
+from relgraph.detection.compact import compact_faster_rcnn
+from relgraph.errors import InputError
+from relgraph.nn.relation_model import RelationModel
+from relgraph.record import job_name
+
+SEQUENCE = Sequence("a", 25, range(1, 2), (64, 48))
+CHOICES = [[f"{group}={option}"] for group in GROUPS for option in options(group)]
+CHOICES += [["tracker=reltracktor", f"model={model}"] for model in ("no_edges", "paper")]
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return loading.load_detector()
+
+
+@pytest.mark.parametrize("overrides", CHOICES, ids=" ".join)
+def test_every_config_builds_a_tracker_with_its_default_settings(overrides, detector):
+    kit = Toolkit(load_config(overrides))
+    kit.detector = detector
+    assert type(kit.tracker(SEQUENCE)) is kit.kind
+    supplied = ("frame_rate", "image_size", "detector", "model", "d_th")
+    assert kit.settings == {name: known.default for name, known in parameters(kit.kind).items() if name not in supplied}
+
+
+def test_every_detector_builds(monkeypatch):
+    asked, model = [], compact_faster_rcnn()
+    monkeypatch.setattr(loading, "_download", lambda name: asked.append(name) or model)
+    for name in options("detector"):
+        target = ["detector.target=numpy.mean"] * (name == "callable")
+        assert callable(Toolkit(load_config([f"detector={name}", *target])).detector)
+    assert asked == sorted(loading.COCO_MODELS)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "kind"),
+    [
+        ("tracker=reltracktor", "RelTracktor"),
+        ("tracker=reltracktor model=no_edges", "RelTracktor"),
+        ("tracker=reltracktor model=paper_tuned", "PaperRelTracktor"),
+        ("experiment=d_th", "RelationTracker"),
+        ("experiment=d_th model=paper", "PaperRelTracktor"),
+        ("experiment=table2 row=base", "Tracktor"),
+        ("experiment=table2 row=no_edges", "PaperRelTracktor"),
+    ],
+)
+def test_the_model_decides_which_reltracktor(overrides, kind):
+    assert Toolkit(load_config(overrides.split())).kind.__name__ == kind
+
+
+def test_own_weights_keep_their_d_th_unless_it_is_given(tmp_path):
+    path = tmp_path / "my [é], a=b.safetensors"
+    RelationModel(channels=8, d_th=7).save(path)
+    assert Toolkit(load_config([f"model.weights={path}"])).model.d_th == 7
+    assert Toolkit(load_config([f"model.weights={path}", "model.d_th=0"])).model.d_th == 0
+    with pytest.raises(InputError, match=r"not trained with model\.channels=16"):
+        Toolkit(load_config([f"model.weights={path}", "model.channels=16"])).tracker(SEQUENCE)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ("model.dth=5", "did you mean model.d_th?"),
+        ("d_th=5", "did you mean model.d_th?"),
+        ("traker=sort", "did you mean tracker?"),
+        ("tracker=srot", "did you mean sort?"),
+        ("tracker=sort tracker.min_overlp=0.1", "did you mean tracker.min_overlap?"),
+        ("tracker.patience=long", "tracker.patience must be a number, not 'long'"),
+        ("+tracker.speed=1", "tracker.speed does not apply"),
+        ("model.d_th=nan", "model.d_th must be a number"),
+        ("model.d_th=[", "cannot read model.d_th=["),
+        ("interpolate=-1", "interpolate must be"),
+        ("tracker=relation model=paper", "use tracker=reltracktor"),
+    ],
+)
+def test_a_mistake_is_one_line_that_names_it(overrides, message):
+    with pytest.raises(InputError) as caught:
+        Toolkit(load_config(overrides.split())).tracker(SEQUENCE)
+    assert message in str(caught.value)
+    assert "\n" not in str(caught.value)
+
+
+def test_composing_twice_leaves_no_state():
+    assert load_config(["experiment=d_th"]) == load_config(["experiment=d_th"])
+    assert not GlobalHydra.instance().is_initialized()
+
+
+def test_a_job_is_named_by_what_decides_its_result():
+    def name(*overrides):
+        return job_name(load_config(["experiment=d_th", *overrides]))
+
+    assert name("model.d_th=5") == name("seed=0", "model.d_th=5.0", "trainer.save_seconds=1")
+    assert name() != name("train.steps=7")
+    assert "/" not in name("model.d_th=../up")
