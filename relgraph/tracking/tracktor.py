@@ -33,8 +33,9 @@ class TracktorSettings:
     """What Tracktor and the paper's RelTracktor can be told.
 
     Attributes:
-        start_score: The head's score at which a detection starts a track.
-        keep_score: The score under which a track is lost.
+        start_score: The head's score at which one of the detector's own proposals starts a track.
+        keep_score: The score under which a track is lost. It is enough to revive one, and for a public detection,
+            which another detector has vouched for, to start one.
         track_overlap: The IoU between two tracks at which one of them is lost.
         detection_overlap: The IoU with a track or a better detection at which a detection is nobody new.
         patience: For how many seconds a lost track can be revived; 0 turns re-identification off.
@@ -44,12 +45,12 @@ class TracktorSettings:
         motion: Whether boxes move at their own velocity, and are smoothed.
     """
 
-    start_score: float = 0.8
-    keep_score: float = 0.5
+    start_score: float = 0.95
+    keep_score: float = 0.7
     track_overlap: float = 0.6
-    detection_overlap: float = 0.3
+    detection_overlap: float = 0.4
     patience: float = 2.0
-    similarity: float = 0.75
+    similarity: float = 0.7
     coast: float = 0.0
     align: bool = True
     motion: bool = True
@@ -103,7 +104,7 @@ class Tracktor(OnlineTracker):
         regressed, candidates = self._regress(sight, followed, frame.detections)
         self._follow(sight, followed, regressed, frame.seconds)
         newcomers = self._revive(sight, self._unexplained(candidates), frame.seconds)
-        self._begin(sight, newcomers[newcomers.scores >= self.settings.start_score])
+        self._begin(sight, newcomers[(newcomers.rows >= 0) | (newcomers.scores >= self.settings.start_score)])
         self._end(sight)
         return self._report(self.tracks.gap <= self.settings.coast, self._boxes(), self.tracks.score)
 
