@@ -1,14 +1,18 @@
 """Relations and groups from any live tracker."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from relgraph.data.table import BoxTable
 from relgraph.errors import InputError
+from relgraph.nn.group_model import GroupModel
 from relgraph.nn.relation_model import RelationModel
 from relgraph.relations.follower import Follower
 from relgraph.relations.frame import Relations
+from relgraph.relations.groups import LiveGroups
 from relgraph.tracking.detections import Detections, as_array
 
 STRONG = 0.9  # the quantile of importance that is drawn at full strength
@@ -23,6 +27,7 @@ class RelationObserver:
         image_size: Width and height in pixels, if known.
         d_th: The largest scaled distance of an edge, in a scene whose median box is 100 tall; the model's by default.
         model: The relation model whose encoder is questioned: ``default`` or a checkpoint's path.
+        groups: Whether to look for groups.
     """
 
     def __init__(
@@ -31,14 +36,17 @@ class RelationObserver:
         image_size: tuple[int, int] | None = None,
         d_th: float | None = None,
         model: str | Path = "default",
+        groups: bool = True,
     ) -> None:
         changes = {} if d_th is None else {"d_th": d_th}
         self.follower = Follower(frame_rate, image_size, RelationModel.load(model, **changes))
+        self.group_model = GroupModel.load() if groups else None
         self.reset()
 
     def reset(self) -> None:
         """Forget everything, to start on another video."""
         self.follower.reset()
+        self.live_groups = None if self.group_model is None else LiveGroups(self.group_model)
         self.strong = 0.0
 
     def update(self, ids: Any, boxes: Any, *, timestamp: float | None = None) -> Relations:
@@ -52,10 +60,21 @@ class RelationObserver:
         found = Detections.of(boxes)
         ids = _identities(ids, len(found))
         edge_index, distance, importance = self.follower.follow(ids, found.boxes, timestamp)
-        return Relations(ids, found.boxes, edge_index, distance, importance, self._strength(importance), {})
+        groups = {}
+        if self.live_groups is not None:
+            usable = found.usable()
+            groups = self.live_groups.update(ids[usable], found.boxes[usable], self.follower.counters.time)
+        return Relations(ids, found.boxes, edge_index, distance, importance, self._strength(importance), groups)
+
+    def replay(self, tracks: BoxTable) -> Iterator[tuple[int, Relations]]:
+        """Start afresh, and yield the number and the relations of each frame that has tracks."""
+        self.reset()
+        frames = np.unique(tracks.frames).tolist()
+        for frame, seen in zip(frames, tracks.by_frame(frames), strict=True):
+            yield frame, self.update(seen.ids, seen.boxes, timestamp=frame / self.follower.frame_rate)
 
     def _strength(self, importance: np.ndarray) -> np.ndarray:
-        """Importance spans orders of magnitude, and its level is the model's own, so it is shown relative and rooted."""
+        """Importance spans orders of magnitude, and its level is the model's own, so show its relative root."""
         if importance.any():
             rate = min(1 / (SETTLING_SECONDS * self.follower.frame_rate), 1) if self.strong else 1
             self.strong += rate * (float(np.quantile(importance, STRONG)) - self.strong)

@@ -1,0 +1,57 @@
+"""Who walks with whom: a small relation encoder, and a head that weighs each pair's whole encounter."""
+
+from pathlib import Path
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from relgraph.checkpoint import load_checkpoint, save_checkpoint, shipped
+from relgraph.nn.encoder import RelationEncoder
+
+PERSON_CUES, PAIR_CUES, HISTORY_CUES = 6, 13, 18
+
+
+class GroupModel(nn.Module):
+    """Every moment that two people spend near each other yields evidence, and the mean of it gets a verdict.
+
+    Args:
+        channels: The width of the embeddings and of the evidence.
+    """
+
+    def __init__(self, channels: int = 16) -> None:
+        super().__init__()
+        self.channels = channels
+        self.encoder = RelationEncoder(PERSON_CUES, channels, PAIR_CUES)
+        self.witness = _perceptron(2 * channels + PAIR_CUES, 3 * channels, channels)
+        self.jury = _perceptron(channels + HISTORY_CUES, 3 * channels, 1)
+
+    def evidence(self, r: Tensor, pairs: Tensor, pair_cues: Tensor) -> Tensor:
+        """What one moment says about each of the pairs (2, P) of rows of ``r``, whichever way round they are."""
+        one, other = r.index_select(0, pairs[0]), r.index_select(0, pairs[1])
+        return self.witness(torch.cat([one + other, (one - other).abs(), pair_cues], dim=1))
+
+    def verdict(self, mean_evidence: Tensor, history: Tensor) -> Tensor:
+        """The log-odds that each encounter is between companions."""
+        return 3 * self.jury(torch.cat([mean_evidence, history], dim=1)).squeeze(1)
+
+    def save(self, path: str | Path) -> None:
+        """Write a checkpoint."""
+        save_checkpoint(path, "group model", self.state_dict(), {"channels": self.channels})
+
+    @classmethod
+    def load(cls, path: str | Path | None = None) -> Self:
+        """Load a checkpoint, by default the shipped one."""
+        tensors, settings = load_checkpoint(path or shipped("groups"), "group model")
+        model = cls(**settings)
+        model.load_state_dict(tensors)
+        return model.eval()
+
+
+def both_ways(pairs: Tensor, pair_cues: Tensor) -> tuple[Tensor, Tensor]:
+    """Pairs as the encoder's edges and edge features."""
+    return torch.cat([pairs, pairs.flip(0)], dim=1), pair_cues.repeat(2, 1)
+
+
+def _perceptron(in_channels: int, hidden_channels: int, out_channels: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(in_channels, hidden_channels), nn.SiLU(), nn.Linear(hidden_channels, out_channels))

@@ -1,0 +1,148 @@
+"""Who walks with whom: live, from the past alone, or with hindsight over a whole file."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.special import expit
+
+from relgraph.data.boxfile import repeated_identity
+from relgraph.data.table import BoxTable
+from relgraph.errors import InputError
+from relgraph.nn import EncoderState
+from relgraph.nn.group_model import GroupModel, both_ways
+from relgraph.relations.encounters import Columns, Encounters, history_cues, shared_time
+from relgraph.relations.grouping import Grouping
+from relgraph.relations.moments import Moment, average, moment_number, moments_of
+from relgraph.relations.prior import temper
+from relgraph.tracking.detections import Detections
+
+LOYALTY = 1.0  # live, how far the log-odds of a pair in one group may fall below zero before it parts
+
+
+class Judge:
+    """Runs the group model along a stream of moments, and keeps each encounter's evidence."""
+
+    def __init__(self, model: GroupModel) -> None:
+        self.model, self.encounters = model, Encounters(model.channels)
+        self.state: EncoderState | None = None
+        self.last = -1
+
+    @torch.inference_mode()
+    def hear(self, moment: Moment) -> Columns:
+        """Take in a moment, and return the encounters that were over before it."""
+        ended = self.encounters.end(moment.number)
+        graph = self.encounters.step(moment)
+        people, pairs, pair_cues, ids = map(torch.from_numpy, (*graph[:3], moment.ids))
+        before = self.state if moment.number == self.last + 1 else None
+        self.state, self.last = (
+            self.model.encoder.step(people, *both_ways(pairs, pair_cues), ids, before),
+            moment.number,
+        )
+        self.encounters.table.evidence[graph.rows] += self.model.evidence(self.state.r, pairs, pair_cues).numpy()
+        return ended
+
+    @torch.inference_mode()
+    def log_odds(self, encounters: Columns, last_seen: np.ndarray | None = None, end: float = math.inf) -> np.ndarray:
+        """That each encounter is between companions: so far, or with what :func:`hindsight` returns."""
+        evidence = encounters["evidence"] / encounters["count"][:, None].astype(np.float32)
+        verdict = self.model.verdict(*map(torch.from_numpy, (evidence, history_cues(encounters, last_seen, end))))
+        return temper(verdict.numpy(), encounters, shared_time(encounters, last_seen))
+
+
+class LiveGroups:
+    """Groups from the frames so far, revised twice a second."""
+
+    def __init__(self, model: GroupModel) -> None:
+        self.judge, self.grouping = Judge(model), Grouping()
+        self.sightings: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        self.start: float | None = None
+        self.now = 0
+
+    def update(self, ids: np.ndarray, boxes: np.ndarray, seconds: float) -> dict[int, int]:
+        """Take in a frame's usable boxes, and return the group of each of its identities that has one."""
+        self.start = seconds if self.start is None else self.start
+        seconds -= self.start
+        if (now := int(moment_number(seconds))) > self.now:
+            self.now = now
+            self._revise()
+        if len(ids):
+            self.sightings.append((ids, boxes, np.full(len(ids), seconds)))
+        groups = self.grouping.groups
+        return {person: groups[person] for person in ids.tolist() if person in groups}
+
+    def _revise(self) -> None:
+        if self.sightings:
+            self.judge.hear(average(*map(np.concatenate, zip(*self.sightings, strict=True))))
+            self.sightings.clear()
+        self.judge.encounters.end(self.now)
+        encounters, groups = self.judge.encounters.table.columns(), self.grouping.groups
+        pairs = [(one, other) for one, other in encounters["ids"].tolist()]
+        together = np.array([one in groups and groups[one] == groups.get(other) for one, other in pairs], bool)
+        log_odds = self.judge.log_odds(encounters) + LOYALTY * together
+        self.grouping.update(dict(zip(pairs, expit(log_odds).tolist(), strict=True)))
+
+
+def find_groups(tracks: BoxTable, frame_rate: float, model: GroupModel | None = None) -> pd.DataFrame:
+    """Who walks with whom, and from when to when. Each encounter is judged whole, which beats judging it live.
+
+    Returns:
+        A row for each stay of a person in a group: ``group``, ``id``, ``first_frame`` and ``last_frame``.
+    """
+    if not 0 < frame_rate < math.inf:
+        raise InputError(f"the frame rate must be a positive number; got {frame_rate}")
+    if repeat := repeated_identity(tracks):
+        raise InputError(f"id {tracks.ids[repeat[0]]} occurs twice in frame {tracks.frames[repeat[0]]}")
+    tracks = tracks[Detections.unlabelled(tracks.boxes).usable()]
+    judge, moments = Judge(model or GroupModel.load()), list(moments_of(tracks, frame_rate))
+    encounters = concatenate([*map(judge.hear, moments), judge.encounters.end(math.inf)])
+    probabilities = expit(judge.log_odds(encounters, *hindsight(encounters, moments)))
+    return _in_frames(_stays(encounters, probabilities), tracks, frame_rate)
+
+
+def concatenate(parts: list[Columns]) -> Columns:
+    """The rows of all parts."""
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def hindsight(encounters: Columns, moments: list[Moment]) -> tuple[np.ndarray, int]:
+    """The last moment of each encounter's two people, and the last of all."""
+    last_seen = {person: moment.number for moment in moments for person in moment.ids.tolist()}
+    of_pairs = np.array([last_seen[person] for person in encounters["ids"].ravel().tolist()]).reshape(-1, 2)
+    return of_pairs, max(last_seen.values(), default=0)
+
+
+def _stays(encounters: Columns, probabilities: np.ndarray) -> Iterable[tuple[int, int, int, int]]:
+    """Regroup whenever an encounter starts or ends. Yields a group, a person, a first moment and one past the last."""
+    changes: dict[int, dict[tuple[int, int], float]] = defaultdict(dict)
+    columns = (encounters["ids"], encounters["first"], encounters["last"], probabilities)
+    for (one, other), first, last, probability in zip(*(column.tolist() for column in columns), strict=True):
+        changes[first][one, other], changes[last + 1][one, other] = probability, 0
+    grouping = Grouping()
+    current: dict[tuple[int, int], float] = {}
+    since: dict[tuple[int, int], int] = {}
+    for now in sorted(changes):
+        current = {pair: probability for pair, probability in (current | changes[now]).items() if probability}
+        members = grouping.update(current).items()
+        yield from (
+            (group, person, first, now) for (person, group), first in since.items() if (person, group) not in members
+        )
+        since = {member: since.get(member, now) for member in members}
+
+
+def _in_frames(stays: Iterable[tuple[int, int, int, int]], tracks: BoxTable, frame_rate: float) -> pd.DataFrame:
+    """Each stay from the first to the last frame in it in which the person has a box."""
+    tracks = tracks[np.lexsort((tracks.frames, tracks.ids))]
+    numbers = moment_number((tracks.frames - min(tracks.frames, default=0)) / frame_rate)
+    rows = []
+    for group, person, first, stop in stays:
+        own = slice(*tracks.ids.searchsorted((person, person + 1)))
+        frames = tracks.frames[own][slice(*numbers[own].searchsorted((first, stop)))]
+        if len(frames):
+            rows.append((group, person, frames[0], frames[-1]))
+    return pd.DataFrame(
+        np.array(sorted(rows), np.int64).reshape(-1, 4), columns=["group", "id", "first_frame", "last_frame"]
+    )
