@@ -94,7 +94,7 @@ def spoil(tracks: BoxTable, frame_rate: float, level: float, rng: np.random.Gene
     seen = _wander(rng, (count, 1), 0.6 * frame_rate)[:, 0] < 3 - 2.2 * level * rng.uniform(0.5, 1)
     breaks = np.cumsum(rng.random(count) < level * rng.uniform(0, 0.12) / frame_rate)
     starts = np.diff(tracks.ids, prepend=-1) != 0
-    piece = breaks - np.maximum.accumulate(breaks * starts)
+    piece: np.ndarray = breaks - np.maximum.accumulate(breaks * starts)
     return replace(tracks, boxes=boxes, ids=tracks.ids * FRAGMENTS + piece)[seen]
 
 

@@ -32,7 +32,7 @@ class Take(NamedTuple):
     pairs: Tensor
     pair_cues: Tensor
     encounter: Tensor
-    count: Tensor  # of each pair: its encounter's moments so far
+    elapsed: Tensor  # of each pair: its encounter's moments so far
     live_history: Tensor
     history: Tensor  # of each encounter, with hindsight
     companions: Tensor
@@ -46,7 +46,7 @@ class GroupObjective(Objective):
         self.model, self.takes, self.learning_rate = model, takes, learning_rate
 
     def batch(self, rng: np.random.Generator) -> Take:
-        return self.takes[rng.integers(len(self.takes))]
+        return self.takes[int(rng.integers(len(self.takes)))]
 
     def forward(self, batch: Take) -> dict[str, Tensor]:
         live, final = verdicts(self.model, batch)
@@ -71,8 +71,8 @@ def verdicts(model: GroupModel, take: Take) -> tuple[Tensor, Tensor]:
         r = model.encoder(take.person_cues, *both_ways(take.pairs, take.pair_cues), take.ids, take.moments)
         r = dropout(r, 0.3, model.training)
     totals = pad(model.evidence(r, take.pairs, take.pair_cues).double().cumsum(0), (0, 0, 1, 0))
-    before = torch.arange(1, len(totals), device=r.device) - take.count
-    means = (totals[1:] - totals.index_select(0, before)).float() / take.count.unsqueeze(1)
+    before = torch.arange(1, len(totals), device=r.device) - take.elapsed
+    means = (totals[1:] - totals.index_select(0, before)).float() / take.elapsed.unsqueeze(1)
     final = take.encounter.bincount().cumsum(0) - 1
     return model.verdict(means, take.live_history), model.verdict(means[final], take.history)
 
