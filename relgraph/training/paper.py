@@ -19,8 +19,7 @@ from relgraph.tracking.sight_cache import cached
 from relgraph.training.loop import Objective, fit
 from relgraph.training.rehearsal import Rehearsal, rehearse
 
-CLIP_LENGTH = 11  # ten frames and the one that they predict
-SHIFT = 0.1  # of the image, by which a clip is moved at most, so that the encoder cannot learn a scene by heart
+SHIFT = 0.3  # of the image, by which a clip is moved at most, so that the encoder cannot learn a scene by heart
 
 
 def train_paper(
@@ -31,8 +30,9 @@ def train_paper(
     channels: int = 128,
     encoder: bool = True,
     edges: bool = True,
-    steps: int = 800,
-    batch_size: int = 6,
+    steps: int = 700,
+    batch_size: int = 3,
+    clip_length: int = 30,
     learning_rate: float = 5e-4,
     seed: int = 0,
     trainer: Mapping[str, Any] | None = None,
@@ -50,18 +50,27 @@ def train_paper(
         edges: False trains the encoder on a graph without edges.
         steps: The number of batches.
         batch_size: Clips in a batch.
+        clip_length: The frames before a clip's last. The paper's 10 is shorter than most occlusions.
         learning_rate: Adam's peak rate.
         seed: Fixes the first weights, the noise and the clips.
         trainer: Arguments for ``lightning.Trainer``.
         cache: A folder in which the detector's features are kept for other runs.
     """
+    if min(steps, batch_size, clip_length, channels) < 1:
+        raise InputError("steps, batch_size, clip_length and channels must each be 1 or more")
     detector, rng = require_faster_rcnn(detector), np.random.default_rng(seed)
     torch.manual_seed(seed)
     model = untrained_model(detector, channels=channels, d_th=d_th, encoder=encoder, edges=edges)
     rehearsals = [
         rehearse(each if cache is None else cached(each, detector, cache), detector, rng) for each in sequences
     ]
-    fit(PaperObjective(model, detector, rehearsals, batch_size, learning_rate), steps, folder, seed, trainer)
+    fit(
+        PaperObjective(model, detector, rehearsals, batch_size, clip_length, learning_rate),
+        steps,
+        folder,
+        seed,
+        trainer,
+    )
     path = folder / "paper.safetensors"
     model.half().save(path)
     return path
@@ -71,11 +80,18 @@ class PaperObjective(Objective):
     """1 - GIoU, of the regressed boxes and of the carried ones."""
 
     def __init__(
-        self, model: PaperModel, detector: Detector, rehearsals: list[Rehearsal], batch_size: int, learning_rate: float
+        self,
+        model: PaperModel,
+        detector: Detector,
+        rehearsals: list[Rehearsal],
+        batch_size: int,
+        clip_length: int,
+        learning_rate: float,
     ) -> None:
         super().__init__()
         self.model, self.coder = model, detector.model.roi_heads.box_coder
         self.rehearsals, self.batch_size, self.learning_rate = rehearsals, batch_size, learning_rate
+        self.span = clip_length + 1
         self.ends = [each.rows["frame"][each.rows["regressable"]] for each in rehearsals]
         if not any(map(len, self.ends)):
             raise InputError(
@@ -95,14 +111,16 @@ class PaperObjective(Objective):
 
     def _clip(self, index: int, rng: np.random.Generator) -> dict[str, Tensor]:
         """The rows of one take in some consecutive frames, track by track."""
-        rehearsal, first = self.rehearsals[index], rng.choice(self.ends[index]) + 1 - CLIP_LENGTH
+        rehearsal, first = self.rehearsals[index], rng.choice(self.ends[index]) + 1 - self.span
         columns = rehearsal.rows
-        rows = np.arange(*columns["frame"].searchsorted([first, first + CLIP_LENGTH]))
+        rows = np.arange(*columns["frame"].searchsorted([first, first + self.span]))
         rows = rows[columns["take"][rows] == rng.choice(columns["take"][rows])]
         rows = rows[np.argsort(columns["track"][rows], kind="stable")]
         clip = {name: torch.from_numpy(column[rows]) for name, column in columns.items()}
         shift = torch.from_numpy(np.tile(rng.uniform(-SHIFT, SHIFT, 2) * rehearsal.image_size, 2))
         clip["x"] = self.model.inputs(clip["box"] + shift, clip["previous"] + shift, rehearsal.image_size)
+        if rng.random() < 0.5:
+            clip = _mirrored(clip)
         clip["frame"] = clip["frame"] - first
         clip["first"] = torch.from_numpy(np.diff(columns["track"][rows], prepend=-1) != 0)
         return {name: column.float() if column.is_floating_point() else column for name, column in clip.items()}
@@ -111,7 +129,7 @@ class PaperObjective(Objective):
         model, first, seen = self.model, batch["first"], batch["seen"]
         r = batch["x"][:, :0]
         if model.encoder is not None:
-            graph = model.graph(batch["box"], batch["clip"] * CLIP_LENGTH + batch["frame"])
+            graph = model.graph(batch["box"], batch["clip"] * self.span + batch["frame"])
             r = model.encoder(batch["x"], *graph, batch["track"], batch["frame"], batch["clip"])
         r = r.roll(1, dims=0)  # a frame is predicted by the embedding of the frame before, or the answer would leak
         regressed = self.coder.decode_single(model.regress(batch["hidden"], r), batch["shown"])
@@ -123,6 +141,14 @@ class PaperObjective(Objective):
             carried = self.coder.decode_single(total - total[last_seen], batch["box"])
             losses["occlusion"] = _loss(carried, batch["truth"], lost & seen[last_seen])
         return losses
+
+
+def _mirrored(clip: dict[str, Tensor]) -> dict[str, Tensor]:
+    """A clip with left and right swapped. Appearance features cannot be, so it only teaches the occlusion head."""
+    x = clip["x"].clone()
+    x[:, 0], x[:, 4] = 1 - x[:, 0], -x[:, 4]
+    boxes = {name: clip[name][:, [2, 1, 0, 3]] * torch.tensor([-1, 1, -1, 1]) for name in ("box", "truth")}
+    return clip | boxes | {"x": x, "regressable": torch.zeros_like(clip["regressable"])}
 
 
 def _loss(boxes: Tensor, truth: Tensor, counts: Tensor) -> Tensor:

@@ -18,9 +18,9 @@ from relgraph.tracking.sight import Eye, Sight
 from relgraph.tracking.table import Table
 from relgraph.tracking.tracktor import MOVING, TracktorSettings
 
-TAKES = 4  # how often each sequence is played, with other noise
+TAKES = 8  # how often each sequence is played, with other noise
 JITTER = np.array([0.06, 0.02, 0.05, 0.03])  # of the boxes shown to the head: centre and size, over the size
-HIDING_RATE = 0.25  # how often a second a person is hidden on purpose, for up to a second
+HIDING_RATE = 0.5  # how often a second a person is hidden on purpose, for up to a second
 SETTINGS = TracktorSettings()
 
 

@@ -19,7 +19,13 @@ QUIET = {"enable_progress_bar": False, "accelerator": "cpu"}
 @pytest.mark.parametrize("encoder", [True, False])
 def test_training_removes_a_bias_of_the_frozen_head(tmp_path, encoder):
     detector = PaintDetector(bias=1.5)  # three pixels to the right
-    options = {"channels": 8, "steps": 50, "batch_size": 2, "learning_rate": 0.02 if encoder else 0.06}
+    options = {
+        "channels": 8,
+        "steps": 50,
+        "batch_size": 3,
+        "clip_length": 10,
+        "learning_rate": 0.02 if encoder else 0.06,
+    }
     path = train_paper([WALK], tmp_path, detector, encoder=encoder, trainer=QUIET, **options)
     assert PaperModel.load(path).detector == PaintDetector(bias=1.5).fingerprint
     tracks = track_sequence(PaperRelTracktor(detector, 10, model=path), WALK)
@@ -39,7 +45,7 @@ def test_the_loss_equals_stepping_each_clip_with_the_last_frames_embedding():
     torch.manual_seed(0)
     model = untrained_model(detector, channels=8)
     model.regression.weight.data.normal_(), model.occlusion[-1].weight.data.normal_()
-    objective = PaperObjective(model, detector, [rehearse(WALK, detector, rng)], 6, 0.1)
+    objective = PaperObjective(model, detector, [rehearse(WALK, detector, rng)], 6, 10, 0.1)
     batch, losses = objective.batch(rng), {"regression": [], "occlusion": []}
 
     def add(name, deltas, box, row):
