@@ -80,7 +80,7 @@ def _centres_and_sizes(boxes: Tensor) -> Tensor:
     return torch.cat([low.add(size, alpha=0.5), size])
 
 
-def _scaled_distance(a: Tensor, b: Tensor) -> Tensor:
+def scaled_distance(a: Tensor, b: Tensor) -> Tensor:
     """Eq. 1, for x, y, width and height along the first axis. Broadcasts."""
     (centre_a, size_a), (centre_b, size_b) = a.chunk(2), b.chunk(2)
     along_x, along_y = (centre_a - centre_b).square_().div_(torch.minimum(size_a, size_b)).unbind()
@@ -88,7 +88,7 @@ def _scaled_distance(a: Tensor, b: Tensor) -> Tensor:
 
 
 def _edges_among_all_pairs(geometry: Tensor, d_th: float, batch: Tensor | None) -> tuple[Tensor, Tensor]:
-    distance = _scaled_distance(geometry.unsqueeze(2), geometry.unsqueeze(1))
+    distance = scaled_distance(geometry.unsqueeze(2), geometry.unsqueeze(1))
     near = (distance <= d_th).fill_diagonal_(False)
     if batch is not None:
         near &= batch.unsqueeze(1) == batch
@@ -100,7 +100,7 @@ def _edges_on_grid(geometry: Tensor, d_th: float, graph: Tensor) -> tuple[Tensor
     edges, distances = [], []
     edges_per_graph = graph.new_zeros(int(graph.max()) + 1)
     for sender, receiver in _nearby_pairs(geometry, d_th, graph):
-        distance = _scaled_distance(geometry.index_select(1, receiver), geometry.index_select(1, sender))
+        distance = scaled_distance(geometry.index_select(1, receiver), geometry.index_select(1, sender))
         near = ((distance <= d_th) & (sender != receiver)).nonzero().squeeze(1)
         sender, receiver = sender.index_select(0, near), receiver.index_select(0, near)
         edges.append(torch.stack([sender, receiver]))

@@ -1,6 +1,6 @@
 name: relation
 _target_: relgraph.tracking.relation.RelationTracker
-report_threshold: 0.42
-debut_threshold: 0.5
+report_threshold: 1.0
+debut_threshold: 1.5
 match_threshold: -0.5
-patience: 3.0
+patience: 4.0

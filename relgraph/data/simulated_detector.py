@@ -39,14 +39,29 @@ class SimulatedDetector:
             return truth
         quality = self.quality()
         people = replace(truth, boxes=self._misplace(quality), scores=quality)
-        found = BoxTable.concatenate([people, self._duplicates(people), self._lookalikes(people), self.clutter()])
-        found = found[found.scores > rng.uniform(-3.5, 0.3)]
+        glimpsed = people[quality + self._noise(truth, 1, [0, 0.8, 0.6], 0.3)[:, 0] > rng.uniform(-2, 0)]
+        found = BoxTable.concatenate([glimpsed, self._duplicates(people), self._lookalikes(people), self.clutter()])
+        found = found[found.scores > rng.uniform(-4, 1)]
         if rng.random() < 0.3:
             found = replace(found, boxes=found.boxes.clip(0, np.tile(self.image_size, 2)))
         found = _suppress(found[(found.boxes[:, 2:] - found.boxes[:, :2]).min(1) > 1], self._by_skill(0.35, 0.75, 0.06))
         ceiling = rng.choice([1, rng.uniform(0.85, 0.98)])
         scores = ceiling * expit(found.scores * _log_uniform(rng, 0.7, 2.2) + rng.uniform(-0.5, 0.8))
         return BoxTable.of(found.frames, found.boxes, scores=scores)
+
+    def trace(self) -> BoxTable:
+        """The true boxes with gaps, as labels or a made-up test would give them: almost no jitter, and no clutter."""
+        rng, truth = self.rng, self.truth
+        noise = self._noise(truth, 1, [0, 1, 0], 0.4)[:, 0] + rng.uniform(0, 3) * (truth.visibility - 1)
+        boxes = _perturb(truth.boxes, rng.normal(0, max(0, rng.uniform(-0.02, 0.02)), truth.boxes.shape))
+        spread = max(0, rng.uniform(-0.1, 0.15)) * self._noise(truth, 1, [1, 0, rng.integers(2)], 1)[:, 0]
+        scores = (rng.uniform(0.6, 1) + spread).clip(0.3, 1)
+        return BoxTable.of(truth.frames, boxes, scores=scores)[noise > rng.uniform(-3, -1)]
+
+    def jostle(self, boxes: np.ndarray) -> np.ndarray:
+        """Another detector's boxes, with a bias and a little jitter."""
+        noise = self.rng.normal(0, 0.04, 4) * [0.3, 0.3, 1.5, 1] + self.rng.normal(0, self.rng.uniform(0, 0.02), boxes.shape)
+        return _perturb(boxes, noise)
 
     def quality(self) -> np.ndarray:
         """The log-odds of each person's detection: lower when hidden or small, and slow to change."""
@@ -86,7 +101,7 @@ class SimulatedDetector:
             strength = pull[rows] * (2 * overlap.max(1, keepdims=True)).clip(0, 1)
             boxes[rows] += strength * (truth.boxes[rows[overlap.argmax(1)]] - truth.boxes[rows])
         size = np.exp(self._by_skill(np.log(0.1), np.log(0.022), 0.3)) * np.array([1, 0.45, 1.3, 0.75])
-        size = size * (1 + rng.uniform(0.3, 2) * hidden + 0.5 * expit(1 - quality)[:, None])
+        size = size * (1 + rng.uniform(0.3, 2) * hidden + rng.uniform(0.5, 2.5) * expit(-quality)[:, None])
         noise = self._noise(truth, 4, [0.4, 0.7, rng.uniform(0.25, 0.7)], _log_uniform(rng, 0.08, 0.5))
         noise *= np.where(rng.random((len(truth), 1)) < 0.03, 2.5, 1)
         return _perturb(boxes, size * noise + rng.normal(0, 0.04 * (1.1 - self.skill), 4) * [0.3, 0.3, 2, 1])
@@ -102,7 +117,7 @@ class SimulatedDetector:
         """Weak boxes that move as people do, like reflections and shadows: a smooth path is no proof of a person."""
         rng = self.rng
         ids = np.unique(people.ids)
-        copies = people[np.isin(people.ids, ids[rng.random(len(ids)) < rng.uniform(-0.2, 0.4)])]
+        copies = people[np.isin(people.ids, ids[rng.random(len(ids)) < rng.uniform(-0.15, 0.5)])]
         place = self._noise(copies, 3, [1, 0, 0], 1)
         shift = place[:, :2] * [2, 0.4] * np.median(people.boxes[:, 3] - people.boxes[:, 1])
         noise = self._noise(copies, 5, [0.5, 0.7, 0.5], 0.4)

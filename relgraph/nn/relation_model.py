@@ -11,9 +11,9 @@ from relgraph.checkpoint import load_checkpoint, save_checkpoint, shipped
 from relgraph.errors import InputError
 from relgraph.nn.encoder import RelationEncoder
 
-NODE_CUES, EDGE_CUES, PAIR_CUES = 47, 11, 15
+NODE_CUES, EDGE_CUES, PAIR_CUES = 59, 11, 17
 SHIPPED = ("default", "no_edges")
-_BLEND = 20  # a weight for each of 4 hypotheses along 4 coordinates, and a residual
+_BLEND = 24  # a weight for each of 5 hypotheses along 4 coordinates, and a residual
 _PAIR_CHANNELS = 48
 
 
@@ -22,6 +22,7 @@ class Verdict(NamedTuple):
 
     offset: Tensor  # the present box, in local coordinates
     logit: Tensor  # of the overlap that reporting this box is expected to earn
+    recall: Tensor  # the log-odds that this stream's detector finds a person
     outlook: Tensor  # what `RelationModel.expect` and `match` need in the next frame
 
 
@@ -44,7 +45,7 @@ class RelationModel(nn.Module):
         self.channels, self.d_th, self.edges, self.scene = channels, d_th, edges, scene
         self.encoder = RelationEncoder(NODE_CUES, channels, EDGE_CUES, scene)
         self.trunk = nn.Linear(channels + NODE_CUES, 2 * channels)
-        self.heads = nn.Linear(2 * channels, _BLEND + 1 + self.outlook_channels)
+        self.heads = nn.Linear(2 * channels, _BLEND + 2 + self.outlook_channels)
         self.pair_cues = nn.Linear(PAIR_CUES + 4, _PAIR_CHANNELS)
         self.pair_errors = nn.Linear(12, _PAIR_CHANNELS, bias=False)
         self.pair_shift = nn.Linear(14, _PAIR_CHANNELS, bias=False) if scene else None
@@ -59,8 +60,8 @@ class RelationModel(nn.Module):
     def judge(self, r: Tensor, nodes: Tensor, hypotheses: Tensor) -> Verdict:
         """Read the embeddings ``r`` of tracks, given the cues that they were made from."""
         out = self.heads(functional.relu_(self.trunk(torch.cat([r, nodes], dim=1)))).float()
-        blend, logit, outlook = out.split([_BLEND, 1, self.outlook_channels], dim=1)
-        return Verdict(_blend(blend, hypotheses), logit.squeeze(1), outlook)
+        blend, logits, outlook = out.split([_BLEND, 2, self.outlook_channels], dim=1)
+        return Verdict(_blend(blend, hypotheses), logits[:, 0], logits[:, 1], outlook)
 
     def expect(self, outlook: Tensor, hypotheses: Tensor) -> tuple[Tensor, Tensor]:
         """Where each track's next detection should be, in local coordinates, and the logarithm of its spread."""
@@ -125,7 +126,7 @@ class RelationModel(nn.Module):
 
 
 def _blend(weights: Tensor, hypotheses: Tensor) -> Tensor:
-    return (weights[:, :16].unflatten(1, (4, 4)) * hypotheses).sum(1).add(weights[:, 16:], alpha=0.1)
+    return (weights[:, :-4].unflatten(1, (-1, 4)) * hypotheses).sum(1).add(weights[:, -4:], alpha=0.1)
 
 
 def _common_shift(

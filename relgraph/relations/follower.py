@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from relgraph.boxes import to_centres
-from relgraph.graph import _scaled_distance
+from relgraph.graph import scaled_distance
 from relgraph.nn import ImportanceState, relation_importance
 from relgraph.tracking import cues
 from relgraph.tracking.detections import Detections
@@ -47,7 +47,7 @@ class Follower(RelationTracker):
         super()._start(detections, given=self.given[detections.rows], **columns)
 
     @torch.inference_mode()
-    def _judge(self, graph: cues.Graph) -> tuple[np.ndarray, np.ndarray]:
+    def _judge(self, graph: cues.Graph) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         nodes, edges, edge_cues, ids = map(
             torch.from_numpy, (graph.nodes, graph.edges, graph.edge_cues, self.tracks.given)
         )
@@ -55,6 +55,6 @@ class Follower(RelationTracker):
         rows = self.tracks.row[graph.edges]
         present = (rows >= 0).all(axis=0)
         ends = torch.from_numpy(to_centres(self.boxes[rows[:, present]]) * self.stream.scale())
-        distance = _scaled_distance(*ends.mT)
+        distance = scaled_distance(*ends.mT)
         self.influence = Influence(rows[:, present], distance.numpy(), importance.numpy()[present])
         return super()._judge(graph)

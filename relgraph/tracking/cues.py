@@ -7,7 +7,7 @@ import numpy as np
 from relgraph.boxes import area, intersection, iou
 from relgraph.tracking import motion
 from relgraph.tracking.detections import Detections
-from relgraph.tracking.kalman import VELOCITY, decode
+from relgraph.tracking.kalman import POSITION, VELOCITY, decode
 from relgraph.tracking.table import Table
 
 CANDIDATES = 6  # detections for each track, at most
@@ -47,9 +47,10 @@ def node_cues(
     count, seen = len(tracks), tracks.gap == 0
     moves = [
         10 * tracks.innovation,
-        10 * hypotheses[:, :2].reshape(count, 8),
-        10 * hypotheses[:, 2:, :2].reshape(count, 4),
-        (tracks.filters[:, VELOCITY] / unit[:, None]).reshape(count, 8),
+        30 * tracks.jitter,
+        10 * hypotheses[:, :3].reshape(count, 12),
+        10 * hypotheses[:, 3:, :2].reshape(count, 4),
+        (tracks.filters[:, VELOCITY] / unit[:, None]).reshape(count, 12),
     ]
     facts = np.zeros((count, 14))
     facts[:, 0] = seen
@@ -103,13 +104,15 @@ def candidate_pairs(
     track, detection = np.nonzero(distance <= reach)
 
     point, pair_unit, score = points[detection], unit[track], scores[detection]
-    cues = np.empty((len(track), 15), np.float32)
+    slower = tracks.filters[:, POSITION, : motion.AGILE]
+    guesses = decode(np.concatenate([anchors[:, None], tracks.last[:, None], slower], axis=1))
+    cues = np.empty((len(track), 17), np.float32)
     cues[:, :4] = np.arcsinh(10 * np.abs(point - tracks.last[track]) / pair_unit)
-    cues[:, 4:6] = 2 * iou(decode(np.stack([anchors, tracks.last], axis=1))[track], detections.boxes[detection, None])
-    cues[:, 6:9] = score[:, :3]
-    cues[:, 9:12] = np.arcsinh(5 * np.abs(score[:, :3] - tracks.score[track, :3]))
-    cues[:, 12:14] = score[:, :2] - tracks.record[track, :2]
-    cues[:, 14] = np.log1p(10 * tracks.gap[track]) / 2
+    cues[:, 4:8] = 2 * iou(guesses[track], detections.boxes[detection, None])
+    cues[:, 8:11] = score[:, :3]
+    cues[:, 11:14] = np.arcsinh(5 * np.abs(score[:, :3] - tracks.score[track, :3]))
+    cues[:, 14:16] = score[:, :2] - tracks.record[track, :2]
+    cues[:, 16] = np.log1p(10 * tracks.gap[track]) / 2
     offsets = (point - motion.origins(tracks)[track]) / pair_unit
     hypotheses, sizes = motion.hypotheses(tracks, unit), unit[:, :2]
     return Pairs(track, detection, np.float32(offsets), cues, np.float32(hypotheses), np.float32(sizes))

@@ -1,4 +1,4 @@
-"""Where a track may be: two Kalman filters, its last detection, and how far others have strayed while it was hidden.
+"""Where a track may be: three Kalman filters, its last detection, and how far others have strayed while it was hidden.
 
 The network weighs these hypotheses and adds a residual, and nothing it says flows back into them. They are offsets in
 a track's *local* coordinates: from the agile filter's box, in units of that box's width and height.
@@ -11,12 +11,12 @@ import numpy as np
 from relgraph.tracking.kalman import POSITION, VELOCITY, KalmanFilter, warp_points, warp_states
 from relgraph.tracking.table import Table
 
-STEADY, AGILE = 0, 1  # one filter suits walking, the other dancing and sport
+SLOW, STEADY, AGILE = 0, 1, 2  # for the long view of a walk, for its turns, and for dancing and sport
 FILTERS = KalmanFilter(
-    acceleration=np.array([[30, 30, 3, 3], [6000, 6000, 300, 300]]),
-    diffusion=np.array([[4, 4, 8, 8], [60, 60, 100, 100]]),
-    damping=np.array([[0, 0, 0.5, 0.5], [2.5, 2.5, 4, 4]]),
-    initial_speed=np.array([[800, 400, 10, 10], [3000, 2000, 100, 100]]),
+    acceleration=np.array([[3, 1.5, 0.02, 0.02], [60, 60, 3, 3], [6000, 6000, 300, 300]]),
+    diffusion=np.array([[6, 3, 0.15, 0.15], [4, 4, 8, 8], [60, 60, 100, 100]]),
+    damping=np.array([[0, 0, 0, 0], [0, 0, 0.5, 0.5], [2.5, 2.5, 4, 4]]),
+    initial_speed=np.array([[150, 40, 0.2, 0.2], [800, 400, 10, 10], [3000, 2000, 100, 100]]),
 )
 SCENE, COMPANY = 0, 1  # a hidden track drifts with everyone, or with the neighbours who kept its pace
 
@@ -24,7 +24,7 @@ SCENE, COMPANY = 0, 1  # a hidden track drifts with everyone, or with the neighb
 def columns() -> dict[str, Any]:
     """The columns of the track table that this module keeps."""
     return {
-        "filters": np.zeros((5, 2, 4)),
+        "filters": np.zeros((5, 3, 4)),
         "last": np.zeros(4),
         "surprise": np.zeros((3, 2)),  # this frame's change to the steady position and velocity, and what was left
         "drift": np.zeros((2, 3, 2)),  # the surprises of the scene and of the company, summed while hidden
@@ -33,7 +33,7 @@ def columns() -> dict[str, Any]:
 
 def start(points: np.ndarray) -> dict[str, np.ndarray]:
     """The columns of new tracks."""
-    return {"filters": FILTERS.start(points[:, None].repeat(2, axis=1)), "last": points}
+    return {"filters": FILTERS.start(points[:, None].repeat(3, axis=1)), "last": points}
 
 
 def predict(tracks: Table, seconds: float, warp: np.ndarray | None) -> None:
@@ -88,15 +88,15 @@ def units(tracks: Table) -> np.ndarray:
 
 def anchors(tracks: Table) -> np.ndarray:
     """A plain guess at each encoded box, for building the graph and finding candidates."""
-    steady = tracks.filters[:, POSITION, STEADY].copy()
-    steady[:, :2] += tracks.drift[:, COMPANY, POSITION]
-    return origins(tracks) + np.minimum(2 * tracks.gap, 0.6)[:, None] * (steady - origins(tracks))
+    onward = (tracks.filters[:, POSITION, SLOW] + tracks.filters[:, POSITION, STEADY]) / 2
+    onward[:, :2] += tracks.drift[:, COMPANY, POSITION]
+    return origins(tracks) + np.minimum(2 * tracks.gap, 0.7)[:, None] * (onward - origins(tracks))
 
 
 def hypotheses(tracks: Table, unit: np.ndarray) -> np.ndarray:
-    """The steady filter, the last detection and the two drifts in local coordinates, ``(N, 4, 4)``."""
-    offsets = np.zeros((len(tracks), 4, 4))
-    offsets[:, 0] = tracks.filters[:, POSITION, STEADY] - origins(tracks)
-    offsets[:, 1] = tracks.last - origins(tracks)
-    offsets[:, 2:, :2] = tracks.drift[:, :, POSITION] + tracks.drift[:, :, 2]
+    """The slower filters, the last detection and the two drifts in local coordinates, ``(N, 5, 4)``."""
+    offsets = np.zeros((len(tracks), 5, 4))
+    offsets[:, :2] = tracks.filters[:, POSITION, :AGILE] - origins(tracks)[:, None]
+    offsets[:, 2] = tracks.last - origins(tracks)
+    offsets[:, 3:, :2] = tracks.drift[:, :, POSITION] + tracks.drift[:, :, 2]
     return offsets / unit[:, None]

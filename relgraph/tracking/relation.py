@@ -37,10 +37,10 @@ class RelationTracker(OnlineTracker):
         frame_rate: float = 30.0,
         image_size: tuple[int, int] | None = None,
         model: RelationModel | str | Path = "default",
-        report_threshold: float = 0.42,
-        debut_threshold: float = 0.5,
+        report_threshold: float = 1.0,
+        debut_threshold: float = 1.5,
         match_threshold: float = -0.5,
-        patience: float = 3.0,
+        patience: float = 4.0,
     ) -> None:
         self.model = model if isinstance(model, RelationModel) else RelationModel.load(model)
         self.report_threshold, self.debut_threshold = report_threshold, debut_threshold
@@ -58,6 +58,7 @@ class RelationTracker(OnlineTracker):
             "streak": 1,  # frames seen in a row
             "credit": 0.0,  # seconds seen, weighted by the belief that this is a person
             "innovation": np.zeros(4),
+            "jitter": np.zeros(4),  # the running mean of its size
             "score": np.zeros(SCORE_CUES),  # of the last detection
             "record": np.zeros(4),  # running means of three score cues, and of being seen
             "v": np.zeros(self.model.channels, np.float32),
@@ -96,6 +97,7 @@ class RelationTracker(OnlineTracker):
         tracks.score[rows] = scores[found]
         rate = np.maximum(1 / tracks.hits[rows, None], min(seconds, 1))
         tracks.record[rows, :3] += rate * (scores[found, :3] - tracks.record[rows, :3])
+        tracks.jitter[rows] += rate * (np.abs(tracks.innovation[rows]).clip(max=0.5) - tracks.jitter[rows])
         tracks.record[:, 3] += min(2 * seconds, 1) * (2 * seen - 1 - tracks.record[:, 3])
 
         new = self._newcomers(detections, found)
@@ -122,9 +124,11 @@ class RelationTracker(OnlineTracker):
         if not len(tracks):
             return self._report(np.zeros(0, bool), np.zeros((0, 4)), np.zeros(0))
         unit = motion.units(tracks)
-        offsets, beliefs = self._judge(self._graph(unit, seconds))
+        offsets, beliefs, recall = self._judge(self._graph(unit, seconds))
         tracks.credit += seconds * beliefs * (tracks.gap == 0)
-        shown = beliefs > np.where(tracks.id > 0, self.report_threshold, self.debut_threshold)
+        # The more people a detector misses, the less a wrong box costs beside a right one.
+        needed = np.where(tracks.id > 0, self.report_threshold, self.debut_threshold) * recall
+        shown = beliefs > needed / (1 + needed)
         return self._report(shown, decode(motion.origins(tracks) + unit * offsets), beliefs)
 
     def _graph(self, unit: np.ndarray, seconds: float) -> cues.Graph:
@@ -140,11 +144,11 @@ class RelationTracker(OnlineTracker):
         return cues.Graph(nodes, edges, edge_cues, hypotheses.astype(np.float32))
 
     @torch.inference_mode()
-    def _judge(self, graph: cues.Graph) -> tuple[np.ndarray, np.ndarray]:
-        """Each track's box in local coordinates, and the overlap that it is expected to earn."""
+    def _judge(self, graph: cues.Graph) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each track's box in local coordinates, the overlap that it is expected to earn, and the detector's recall."""
         tracks = self.tracks
         nodes, edges, edge_cues, hypotheses, v, r = map(torch.from_numpy, (*graph, tracks.v, tracks.r))
         v, r = self.model.encoder.advance(nodes, edges, edge_cues, v, r)
         verdict = self.model.judge(r, nodes, hypotheses)
         tracks.v, tracks.r, tracks.outlook = v.numpy(), r.numpy(), verdict.outlook.numpy()
-        return verdict.offset.numpy(), verdict.logit.sigmoid().numpy()
+        return verdict.offset.numpy(), verdict.logit.sigmoid().numpy(), verdict.recall.sigmoid().numpy()

@@ -27,14 +27,22 @@ def random_episode(sequence: Sequence, frames: int, rng: np.random.Generator) ->
     truth = _select(sequence.truth, numbers)
     truth = _with_visibility(truth[np.isin(truth.classes, PEOPLE_AND_LOOKALIKES)], len(numbers))
     size = sequence.image_size or tuple(sequence.truth.boxes[:, 2:].max(0))
-    if sequence.detections is not None and rng.random() < 0.8:
+    if rng.random() < 0.08:
+        truth = _staged(truth, rate, rng)
+        detections = SimulatedDetector(truth, size, rate, rng).trace()
+    elif sequence.detections is not None and rng.random() < 0.82:
         detections = _degrade(_select(sequence.detections, numbers), SimulatedDetector(truth, size, rate, rng), rng)
     else:
+        if rng.random() < 0.2:
+            truth = _crowded(truth, size, len(numbers))
         detections = SimulatedDetector(truth, size, rate, rng).detect()
+
+    if rng.random() < 0.3 and len(detections):
+        detections = _behind_pillars(detections, rng)
 
     camera = _Camera(size, len(numbers), rate, len(truth) / len(numbers), rng)
     known_size = camera.size if sequence.image_size and rng.random() < 0.75 else None
-    detections = camera.film(replace(detections, scores=_rescore(detections.scores, rng)))
+    detections = camera.film(_rescore(detections, rng))
     return Sequence(sequence.name, rate, range(len(numbers)), known_size, None, detections, camera.film(truth))
 
 
@@ -54,11 +62,33 @@ def _with_visibility(truth: BoxTable, frames: int) -> BoxTable:
     return BoxTable.concatenate(replace(part, visibility=visible_share(part.boxes)) for part in parts)
 
 
+def _crowded(truth: BoxTable, size: tuple[float, float], frames: int) -> BoxTable:
+    """Twice the crowd: the scene together with its mirror image, running backwards."""
+    boxes = truth.boxes[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [size[0], 0, size[0], 0]
+    twins = replace(truth, frames=frames - 1 - truth.frames, boxes=boxes, ids=truth.ids + truth.ids.max(initial=0) + 1)
+    return _with_visibility(replace(both := BoxTable.concatenate([truth, twins]), visibility=np.ones(len(both))), frames)
+
+
+def _staged(truth: BoxTable, rate: float, rng: np.random.Generator) -> BoxTable:
+    """What real footage seldom shows: a few people only, who may appear from nowhere, stand still or walk a ruled line."""
+    _, first_rows, person = np.unique(truth.ids, return_index=True, return_inverse=True)
+    count = len(first_rows)
+    cast, ruled = rng.permutation(count) < rng.choice([1, 2, 4, 12]), rng.random(count) < rng.uniform(0, 1.3)
+    entrance = rng.uniform(-0.7, 0.7, count) * truth.frames.max(initial=0)
+    start = truth.boxes[first_rows]
+    pace = rng.normal(0, [0.8, 0.2], (count, 2)) * (rng.random((count, 1)) < 0.7) * (start[:, 3:] - start[:, 1:2])
+    line = start[person] + np.tile(pace, 2)[person] * (truth.frames[:, None] - truth.frames.max(initial=0) / 2) / rate
+    boxes = np.where(ruled[person, None], line, truth.boxes)
+    return replace(truth, boxes=boxes)[cast[person] & (truth.frames >= entrance[person])]
+
+
 def _degrade(detections: BoxTable, other: SimulatedDetector, rng: np.random.Generator) -> BoxTable:
     """Real detections, at times with a higher cut-off, and with another detector's misses and clutter."""
     truth = other.truth
     if not len(detections) or not len(truth):
         return detections
+    if rng.random() < 0.35:
+        detections = replace(detections, boxes=other.jostle(detections.boxes))
     if rng.random() < 0.35:
         detections = detections[detections.scores >= np.quantile(detections.scores, rng.uniform(0, 0.3))]
     if rng.random() < 0.3:
@@ -74,14 +104,23 @@ def _degrade(detections: BoxTable, other: SimulatedDetector, rng: np.random.Gene
     return detections
 
 
-def _rescore(scores: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _behind_pillars(detections: BoxTable, rng: np.random.Generator) -> BoxTable:
+    """Lose the detections behind a few obstacles, since long gaps decide identities and are otherwise rare."""
+    centres = to_centres(detections.boxes)
+    pillars = centres[rng.integers(len(centres), size=rng.integers(1, 5))]
+    half = pillars[:, 3:] * rng.uniform([0.1, 0.5], [0.6, 1.5], (len(pillars), 2))
+    return detections[~(np.abs(centres[:, None, :2] - pillars[:, :2]) < half).all(axis=2).any(axis=1)]
+
+
+def _rescore(detections: BoxTable, rng: np.random.Generator) -> BoxTable:
     """The same order of scores on another scale, or no scores at all."""
-    choice = rng.random()
-    if choice < 0.07:
-        return np.ones_like(scores)
+    choice, scores = rng.random(), detections.scores
+    if choice < 0.1:
+        kept = detections[scores > rng.uniform(0.1, 0.6)]
+        return replace(kept, scores=np.ones(len(kept)))
     if choice < 0.55 or scores.min(initial=0) < 0:
-        return scores
-    return scores ** np.exp(rng.uniform(-0.8, 0.8)) * rng.choice([1, rng.uniform(0.45, 1)])
+        return detections
+    return replace(detections, scores=scores ** np.exp(rng.uniform(-0.8, 0.8)) * rng.choice([1, rng.uniform(0.45, 1)]))
 
 
 class _Camera:
@@ -93,7 +132,7 @@ class _Camera:
             return gaussian_filter1d(rng.normal(size=(frames, 3)), sigma, axis=0) * np.sqrt(max(3.5 * sigma, 1))
 
         moving = rng.random() < 0.25
-        share = rng.uniform(0.6, 0.9, 2) if moving or (crowd > 30 and rng.random() < 0.7) else np.ones(2)
+        share = rng.uniform(0.6, 0.9, 2) if moving or (crowd > 30 and rng.random() < 0.6) else np.ones(2)
         path = moving * (rng.uniform(0, 0.07) * wander(rng.uniform(0.4, 1.5)) + rng.uniform(0, 0.004) * wander(0.07))
         self.centre = np.array(size) * (0.5 + (1 - share) * rng.uniform(-0.5, 0.5, 2) + path[:, :2] * [1, 0.4])
         stretch = np.array([np.exp(rng.normal(0, 0.12)), 1])

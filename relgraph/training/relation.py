@@ -24,9 +24,9 @@ from relgraph.training.episodes import random_episode
 from relgraph.training.loop import Objective, fit
 from relgraph.training.rollout import Clip, Rollout
 
-CLIP_FRAMES = 32
-EPISODE_FRAMES = 128
-POOL_CLIPS = 1600
+CLIP_FRAMES = 48
+EPISODE_CLIPS = (2, 6)  # at least and at most
+POOL_CLIPS = 2400
 
 
 def train_relation(
@@ -34,10 +34,10 @@ def train_relation(
     folder: Path,
     model: RelationModel,
     shares: list[float] | None = None,
-    steps: int = 6000,
-    batch_size: int = 8,
-    learning_rate: float = 3e-3,
-    fresh_episodes: float = 0.15,
+    steps: int = 13000,
+    batch_size: int = 6,
+    learning_rate: float = 5e-3,
+    fresh_episodes: float = 0.11,
     seed: int = 0,
     trainer: Mapping[str, Any] | None = None,
 ) -> Path:
@@ -82,7 +82,7 @@ class RelationObjective(Objective):
         super().__init__()
         self.model, self.sequences, self.shares = model, sequences, shares
         self.batch_size, self.learning_rate, self.fresh_episodes = batch_size, learning_rate, fresh_episodes
-        self.guided_steps, self.least_clips = min(steps // 4, 150), min(max(steps // 4, batch_size), 200)
+        self.guided_steps, self.least_clips = min(steps // 4, 150), min(max(steps // 4, batch_size), 140)
         self.pool: deque[Clip] = deque(maxlen=POOL_CLIPS)
         self.steps_done: Tensor
         self.register_buffer("steps_done", torch.tensor(0))
@@ -106,7 +106,8 @@ class RelationObjective(Objective):
         raise InputError("the training sequences hold too few people who stay for more than a frame")
 
     def _run_episode(self, rng: np.random.Generator) -> None:
-        episode = random_episode(self.sequences[rng.choice(len(self.sequences), p=self.shares)], EPISODE_FRAMES, rng)
+        sequence = self.sequences[rng.choice(len(self.sequences), p=self.shares)]
+        episode = random_episode(sequence, CLIP_FRAMES * int(rng.integers(*EPISODE_CLIPS, endpoint=True)), rng)
         on_cpu = self.model if self.steps_done.is_cpu else deepcopy(self.model).cpu()
         self.pool += Rollout(episode, on_cpu, guided=int(self.steps_done) < self.guided_steps).clips(CLIP_FRAMES)
 
@@ -132,7 +133,7 @@ class RelationObjective(Objective):
         frame = clip * CLIP_FRAMES + (batch["frame"] - 1) % CLIP_FRAMES
         pairs = batch["next_hypotheses"], batch["next_sizes"], node, batch["pair_offsets"], batch["pair_cues"]
         logits = model.match(verdict.outlook, *pairs, frame)
-        pair_weight = weight[node] * torch.where(batch["pair_owned"], 1.0, 0.3)
+        pair_weight = weight[node] * batch["pair_weight"]
         match = [
             functional.binary_cross_entropy_with_logits(
                 _among_rivals(stage, node, batch["pair_detection"]), correct.float(), pair_weight, reduction="sum"
@@ -142,7 +143,8 @@ class RelationObjective(Objective):
         return {
             "box": 3 * (wanted * generalized_box_iou_loss(boxes, true_boxes)).sum(),
             "report": 2 * report,
-            "next": 0.1 * (weight * batch["next_known"] * surprise).sum(),
+            "recall": functional.binary_cross_entropy_with_logits(verdict.recall, batch["recall"][clip]),
+            "next": 0.15 * (weight * batch["next_known"] * surprise).sum(),
             "match": 2.4 * match[-1] + 0.6 * match[0],
         }
 

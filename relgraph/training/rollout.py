@@ -22,7 +22,8 @@ EVIDENCE_SECONDS = 0.7
 class Rollout(RelationTracker):
     """A tracker that records its inputs beside the right answers.
 
-    A track stands for the person whose detections it has had most of lately. If several stand for one person, the one
+    A track stands for the person behind its last few detections: one wrong frame should be undone, but two should
+    not, or the model learns to swap back and forth. If several stand for one person, the one
     with the most evidence owns that person, and the others are duplicates that should be neither matched nor reported.
 
     Args:
@@ -40,6 +41,7 @@ class Rollout(RelationTracker):
     def clips(self, length: int) -> list[Clip]:
         """Run the episode, and cut its record into clips of ``length`` frames."""
         episode, clips = self.episode, []
+        self.earned = 0.0
         assert episode.truth is not None and episode.detections is not None
         frames = zip(episode.truth.by_frame(episode.frames), episode.detections.by_frame(episode.frames), strict=True)
         for number, (truth, found) in enumerate(frames):
@@ -53,15 +55,17 @@ class Rollout(RelationTracker):
             self.true_boxes[present], self.present[present] = truth.boxes, True
             self.unscored[present] = ~np.isin(truth.ids, truth.people().ids)
             self.update(found.boxes, found.scores)
-        return [{name: np.concatenate(parts) for name, parts in log.items()} for log in clips if "pair_node" in log]
+        recall = {"recall": np.float32([self.earned / max(len(episode.truth.people()), 1)])}
+        logs = (log for log in clips if "pair_node" in log)
+        return [{name: np.concatenate(parts) for name, parts in log.items()} | recall for log in logs]
 
     def _columns(self) -> dict[str, Any]:
-        return super()._columns() | {"evidence": np.zeros(self.people), "node": -1, "serial": -1}
+        return super()._columns() | {"recent": np.zeros(self.people), "evidence": np.zeros(self.people), "node": -1, "serial": -1}
 
     def _match(self, pairs: cues.Pairs, detections: Detections) -> tuple[np.ndarray, np.ndarray]:
         tracks = self.tracks
-        person = tracks.evidence.argmax(1)
-        owner = _best_for_each(person, tracks.evidence.max(1))
+        person = tracks.recent.argmax(1)
+        owner = _best_for_each(person, tracks.evidence[np.arange(len(tracks)), person])
         overlap = iou(decode(motion.anchors(tracks))[:, None], detections.boxes)
 
         gains = (iou(self.true_boxes[:, None], detections.boxes) - 0.3) * self.present[:, None]
@@ -69,6 +73,7 @@ class Rollout(RelationTracker):
         people, found = match_globally(gains)
         self.sources = np.full(len(detections), NOBODY)
         self.sources[found] = people
+        self.earned += iou(self.true_boxes[people], detections.boxes[found])[~self.unscored[people]].sum()
 
         right = np.zeros(overlap.shape)
         own = owner[pairs.track] & (person[pairs.track] == self.sources[pairs.detection])
@@ -87,6 +92,8 @@ class Rollout(RelationTracker):
         correct = partner[pairs.track] == pairs.detection
         target, known = self._local(owned), self.present[owned]
         target[pairs.track[correct]] = pairs.offsets[correct]
+        # Finding someone again is rare and decides much. What becomes of clutter decides little.
+        weight = np.where(owned == NOBODY, 0.3, 1 + np.minimum(6 * self.tracks.gap, 2.5))
         self._record(
             next_node=self.tracks.node.copy(),
             next_hypotheses=pairs.hypotheses,
@@ -98,18 +105,21 @@ class Rollout(RelationTracker):
             pair_offsets=pairs.offsets,
             pair_cues=pairs.cues,
             pair_correct=correct,
-            pair_owned=owned[pairs.track] != NOBODY,
+            pair_weight=weight[pairs.track].astype(np.float32),
         )
 
-    def _judge(self, graph: cues.Graph) -> tuple[np.ndarray, np.ndarray]:
+    def _judge(self, graph: cues.Graph) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         tracks, seconds = self.tracks, 1 / self.frame_rate
         everyone, seen = np.arange(len(tracks)), np.flatnonzero(tracks.gap == 0)
         source = np.full(len(tracks), NOBODY)
         source[seen] = self.sources[self.source_rows.searchsorted(tracks.row[seen])]
         tracks.evidence *= np.exp(-seconds / EVIDENCE_SECONDS)
-        tracks.evidence[seen, source[seen]] += np.where(source[seen] == NOBODY, 0.3, 1)
+        tracks.evidence[seen, source[seen]] += 1
+        real = source[seen] != NOBODY
+        tracks.recent[seen] *= np.where(real, 0.58, 0.88)[:, None]
+        tracks.recent[seen, source[seen]] += np.where(real, 1, 0.1)
 
-        boxes, person = decode(motion.anchors(tracks)), tracks.evidence.argmax(1)
+        boxes, person = decode(motion.anchors(tracks)), tracks.recent.argmax(1)
         fits = self.present[person] & (iou(boxes, self.true_boxes[person]) > 0.5)
         person = np.where((source != NOBODY) & ~fits, source, person)
         claim = tracks.evidence[everyone, person] + 1000 * (fits | (source != NOBODY))
@@ -129,7 +139,9 @@ class Rollout(RelationTracker):
             scored=~(wanted & self.unscored[person]),
         )
         self.node_count += len(tracks)
-        return (np.zeros((len(tracks), 4)), 0.7 * wanted) if self.guided else super()._judge(graph)
+        if self.guided:
+            return np.zeros((len(tracks), 4)), 0.7 * wanted, np.ones(len(tracks))
+        return super()._judge(graph)
 
     def _local(self, person: np.ndarray) -> np.ndarray:
         """The true box of a person for each track, in that track's local coordinates."""
