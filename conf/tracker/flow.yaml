@@ -7,3 +7,4 @@ entry_cost: 7.0
 exit_cost: 7.0
 miss_cost: 1.0
 longest_gap: 3.0
+smoothing: 0.15

@@ -4,4 +4,4 @@ min_confidence: 0.4
 start_confidence: 0.7
 patience: 1.0
 tolerance: 0.3
-speed: 0.3
+speed: 0.5

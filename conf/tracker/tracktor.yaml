@@ -1,11 +1,11 @@
 name: tracktor
 _target_: relgraph.tracking.tracktor.Tracktor
-start_score: 0.8
-keep_score: 0.5
+start_score: 0.95
+keep_score: 0.7
 track_overlap: 0.6
-detection_overlap: 0.3
+detection_overlap: 0.4
 patience: 2.0
-similarity: 0.75
+similarity: 0.7
 coast: 0.0
 align: true
 motion: true

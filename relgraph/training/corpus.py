@@ -72,7 +72,8 @@ def open_corpus(
     """Open data for a job.
 
     Args:
-        root: A data set as downloaded, or a folder of sequences. It is split if it has to serve both sides.
+        root: A data set as downloaded, or a folder of sequences. It is split for any job that scores on it, so
+            that trained and untrained trackers are scored on the same frames.
         validation: A folder of sequences to score on.
         split: How to split the root, as in :func:`~relgraph.data.datasets.split_dataset`.
         mix: Entries with a ``folder`` under the root and its ``share`` of the training.
@@ -90,8 +91,6 @@ def open_corpus(
         corpus = replace(_mixed(Path(root), mix), validation=apart)
     elif apart or not scores:
         corpus = Corpus(_whole(Path(root)), apart)
-    elif not trains and split == "auto" and sequence_folders(Path(root)):
-        corpus = Corpus([], _whole(Path(root)))
     else:
         corpus = Corpus(*split_dataset(root, split))
     seen = {(sequence.name, fingerprint(sequence)) for sequence in corpus.training}

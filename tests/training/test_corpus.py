@@ -22,7 +22,7 @@ def test_a_mix_shares_out_by_the_root_of_the_length(root):
     assert corpus.without(["one"]).shares == pytest.approx([0.6, 0.2])
 
 
-def test_the_root_is_split_only_when_it_serves_both_sides(root):
+def test_the_root_is_split_alike_for_every_job_that_scores_on_it(root):
     def lengths(**arguments):
         corpus = open_corpus(root / "a", **arguments)
         return [[len(sequence.frames) for sequence in side] for side in (corpus.training, corpus.validation)]
@@ -30,5 +30,5 @@ def test_the_root_is_split_only_when_it_serves_both_sides(root):
     assert lengths() == [[3, 19], [1, 17]]
     assert lengths(validation=root / "b") == [[4, 36], [10]]
     assert lengths(scores=False) == [[4, 36], []]
-    assert lengths(trains=False) == [[], [4, 36]]
-    assert lengths(trains=False, split="half") == [[], [1, 17]]
+    assert lengths(trains=False) == [[], [1, 17]]
+    assert lengths(trains=False, validation=root / "a") == [[], [4, 36]]
