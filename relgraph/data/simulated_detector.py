@@ -60,7 +60,9 @@ class SimulatedDetector:
 
     def jostle(self, boxes: np.ndarray) -> np.ndarray:
         """Another detector's boxes, with a bias and a little jitter."""
-        noise = self.rng.normal(0, 0.04, 4) * [0.3, 0.3, 1.5, 1] + self.rng.normal(0, self.rng.uniform(0, 0.02), boxes.shape)
+        noise = self.rng.normal(0, 0.04, 4) * [0.3, 0.3, 1.5, 1] + self.rng.normal(
+            0, self.rng.uniform(0, 0.02), boxes.shape
+        )
         return _perturb(boxes, noise)
 
     def quality(self) -> np.ndarray:
@@ -121,7 +123,9 @@ class SimulatedDetector:
         place = self._noise(copies, 3, [1, 0, 0], 1)
         shift = place[:, :2] * [2, 0.4] * np.median(people.boxes[:, 3] - people.boxes[:, 1])
         noise = self._noise(copies, 5, [0.5, 0.7, 0.5], 0.4)
-        boxes = _perturb(copies.boxes + np.tile(shift, 2), 0.05 * noise[:, 1:] + (place[:, 2:] / 4 - 0.3) * [0, 0, 1, 1])
+        boxes = _perturb(
+            copies.boxes + np.tile(shift, 2), 0.05 * noise[:, 1:] + (place[:, 2:] / 4 - 0.3) * [0, 0, 1, 1]
+        )
         copies = replace(copies, boxes=boxes, scores=rng.uniform(-3, -1) + 1.1 * noise[:, 0])
         return copies[((boxes[:, 2:] > 0) & (boxes[:, :2] < self.image_size)).all(1)]
 
@@ -134,7 +138,9 @@ class SimulatedDetector:
         constant, start = self.rng.normal(size=(2, ids.max() + 1, channels))
         shocks = self.rng.normal(size=(ticks.max() + 1, *start.shape))
         lasting = lfilter([np.sqrt(1 - memory**2)], [1, -memory], shocks, axis=0, zi=memory * start[None])[0]
-        return mix[0] * constant[ids] + mix[1] * lasting[ticks, ids] + mix[2] * self.rng.normal(size=(len(ids), channels))
+        return (
+            mix[0] * constant[ids] + mix[1] * lasting[ticks, ids] + mix[2] * self.rng.normal(size=(len(ids), channels))
+        )
 
     def _by_skill(self, weak: float, strong: float, spread: float) -> float:
         return weak + (strong - weak) * self.skill + self.rng.normal(0, spread)
@@ -142,7 +148,9 @@ class SimulatedDetector:
 
 def _perturb(boxes: np.ndarray, noise: np.ndarray) -> np.ndarray:
     centres = to_centres(boxes)
-    return to_corners(np.hstack([centres[:, :2] + centres[:, 2:] * noise[:, :2], centres[:, 2:] * np.exp(noise[:, 2:])]))
+    return to_corners(
+        np.hstack([centres[:, :2] + centres[:, 2:] * noise[:, :2], centres[:, 2:] * np.exp(noise[:, 2:])])
+    )
 
 
 def _suppress(found: BoxTable, threshold: float) -> BoxTable:

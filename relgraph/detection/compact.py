@@ -25,7 +25,7 @@ class _NoExtraLevel(ExtraFPNBlock):
 def compact_faster_rcnn(trunk: nn.Module | None = None) -> FasterRCNN:
     """Build the architecture, with classes background and person, around a torchvision ResNet-18."""
     body = _fold_batch_norms((resnet18() if trunk is None else trunk).eval())
-    del body.layer4[1]  # type: ignore[union-attr]
+    del body.layer4[1]  # type: ignore[union-attr, operator]
     levels = OrderedDict(layer2="0", layer3="1", layer4="2")
     return FasterRCNN(
         BackboneWithFPN(body, levels, [128, 256, 512], PYRAMID_CHANNELS, _NoExtraLevel()),

@@ -138,6 +138,8 @@ def _common_shift(
     own_precision = (spread * sizes).pow(-2)
     weight = own_precision / (1 + sums[:, 2:])
     votes = torch.cat([weight * sums[:, :2] * sizes, weight * sums[:, 2:]], dim=1).double()
-    totals = votes.sum(0) if frame is None else votes.new_zeros(int(frame.max()) + 1, 4).index_add_(0, frame, votes)[frame]
+    totals = (
+        votes.sum(0) if frame is None else votes.new_zeros(int(frame.max()) + 1, 4).index_add_(0, frame, votes)[frame]
+    )
     others = (totals - votes).float()
     return (others[:, :2] / (others[:, 2:] + own_precision) / sizes).index_select(0, track)

@@ -70,7 +70,9 @@ def node_cues(
     return np.concatenate(cues, axis=1, dtype=np.float32)
 
 
-def edge_cues(tracks: Table, points: np.ndarray, boxes: np.ndarray, edges: np.ndarray, distance: np.ndarray) -> np.ndarray:
+def edge_cues(
+    tracks: Table, points: np.ndarray, boxes: np.ndarray, edges: np.ndarray, distance: np.ndarray
+) -> np.ndarray:
     """Where each sender stands from its receiver's point of view, how it covers it, and how they move apart."""
     sender, receiver = edges
     theirs, own = boxes[sender], boxes[receiver]
@@ -114,5 +116,5 @@ def candidate_pairs(
     cues[:, 14:16] = score[:, :2] - tracks.record[track, :2]
     cues[:, 16] = np.log1p(10 * tracks.gap[track]) / 2
     offsets = (point - motion.origins(tracks)[track]) / pair_unit
-    hypotheses, sizes = motion.hypotheses(tracks, unit), unit[:, :2]
-    return Pairs(track, detection, np.float32(offsets), cues, np.float32(hypotheses), np.float32(sizes))
+    hypotheses, sizes = motion.hypotheses(tracks, unit).astype(np.float32), unit[:, :2].astype(np.float32)
+    return Pairs(track, detection, offsets.astype(np.float32), cues, hypotheses, sizes)

@@ -65,7 +65,9 @@ def drift(tracks: Table, trust: np.ndarray, edges: np.ndarray, closeness: np.nda
     sender, receiver = edges
     pace = tracks.filters[:, VELOCITY, STEADY, :2] / height[:, None]
     influence = np.zeros((len(tracks), len(tracks)))
-    influence[receiver, sender] = trust[sender] * closeness * np.exp(-20 * ((pace[sender] - pace[receiver]) ** 2).sum(1))
+    influence[receiver, sender] = (
+        trust[sender] * closeness * np.exp(-20 * ((pace[sender] - pace[receiver]) ** 2).sum(1))
+    )
     company = (influence @ surprise + 0.1 * common) / (influence.sum(1, keepdims=True) + 0.1)
 
     tracks.drift[:, :, 2] = 0

@@ -14,6 +14,7 @@ from relgraph.tracking.detections import Detections
 from relgraph.tracking.kalman import decode, encode
 from relgraph.tracking.matching import match_globally, unmatched
 from relgraph.tracking.result import Tracks
+from relgraph.tracking.settings import check_range
 from relgraph.tracking.stream import SCORE_CUES, Stream
 
 NO_EDGES = np.zeros((2, 0), np.int64), np.zeros(0)
@@ -26,7 +27,8 @@ class RelationTracker(OnlineTracker):
         frame_rate: Frames a second.
         image_size: Width and height in pixels. Optional; it tells the tracker who has left the picture.
         model: ``default``, ``no_edges``, a checkpoint's path, or a model, which trackers may share.
-        report_threshold: The overlap with the real person that a box must be expected to have to be reported.
+        report_threshold: How sure a box must be to be reported. Its score, as odds, must exceed this times the
+            detector's estimated recall. At 1 that is a score of 0.23 for a weak detector and 0.47 for a strong one.
         debut_threshold: The same for a track that has not been reported before.
         match_threshold: The log-odds that a match must exceed.
         patience: For how many seconds at most a hidden person is waited for.
@@ -42,6 +44,8 @@ class RelationTracker(OnlineTracker):
         match_threshold: float = -0.5,
         patience: float = 4.0,
     ) -> None:
+        check_range(0, report_threshold=report_threshold, debut_threshold=debut_threshold, patience=patience)
+        check_range(-50, 50, match_threshold=match_threshold)
         self.model = model if isinstance(model, RelationModel) else RelationModel.load(model)
         self.report_threshold, self.debut_threshold = report_threshold, debut_threshold
         self.match_threshold, self.patience = match_threshold, patience
@@ -135,7 +139,9 @@ class RelationTracker(OnlineTracker):
         tracks, scale, points = self.tracks, self.stream.scale(), motion.anchors(self.tracks)
         boxes, (edges, distance) = decode(points), NO_EDGES
         if self.model.edges:
-            edges, distance = (part.numpy() for part in relation_edges(torch.from_numpy(boxes * scale), self.model.d_th))
+            edges, distance = (
+                part.numpy() for part in relation_edges(torch.from_numpy(boxes * scale), self.model.d_th)
+            )
         trust = (tracks.streak >= 3) * np.minimum(3 * tracks.credit, 1)
         motion.drift(tracks, trust, edges, np.exp(-(distance**2) / 100), self.model.scene)
         hypotheses = motion.hypotheses(tracks, unit)

@@ -38,7 +38,7 @@ class Stream(Table):
         known = np.sort(self.score)
         lowest, highest = known[0], known[-1]
         flags = lowest == 0 and highest == 1 and known[known.searchsorted(0, "right")] == 1
-        if lowest == highest and not 0 < lowest < 0.5 or flags:
+        if (lowest == highest and not 0 < lowest < 0.5) or flags:
             return cues
         floor = min(lowest, 0.0)
         span = max(highest - floor, 0.5)  # a stream of nothing but weak scores stays weak

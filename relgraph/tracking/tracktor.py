@@ -123,7 +123,7 @@ class Tracktor(OnlineTracker):
 
     def _regress(self, sight: Sight, followed: np.ndarray, public: Detections | None) -> tuple[Regression, Detections]:
         """Send the followed tracks and the detections through the box head together."""
-        given = _private(self.detector.propose(sight.features)) if public is None else public
+        given = Detections.unlabelled(self.detector.propose(sight.features)) if public is None else public
         answer = self.detector.regress(sight.features, np.concatenate([self._boxes()[followed], given.boxes]))
         count = len(followed)
         candidates = replace(given, boxes=answer.boxes[count:], scores=answer.scores[count:])
@@ -178,12 +178,6 @@ class Tracktor(OnlineTracker):
         self.filter.correct(tracks.state, rows, kalman.encode(boxes))
         tracks.look[rows] = appearance.unit(kept * tracks.look[rows] + (1 - kept) * looks)
         tracks.score[rows], tracks.gap[rows], tracks.lost[rows] = scores, 0, False
-
-
-def _private(proposals: np.ndarray) -> Detections:
-    """The detector's own proposals, which have no class and no row among the caller's boxes."""
-    absent = np.full(len(proposals), -1)
-    return Detections(proposals, np.ones(len(proposals)), absent, absent)
 
 
 def _in_view(boxes: np.ndarray, sight: Sight) -> np.ndarray:

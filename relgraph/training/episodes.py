@@ -21,7 +21,9 @@ def random_episode(sequence: Sequence, frames: int, rng: np.random.Generator) ->
     assert sequence.truth is not None
     stride = min(rng.choice(list(STRIDES), p=list(STRIDES.values())), max(1, int(sequence.frame_rate / SLOWEST)))
     numbers = np.array(sequence.frames[rng.integers(min(stride, len(sequence.frames))) :: stride])
-    numbers = numbers[rng.integers(max(1, len(numbers) - frames + 1)) :][:frames][:: rng.choice([1, -1], p=[0.65, 0.35])]
+    numbers = numbers[rng.integers(max(1, len(numbers) - frames + 1)) :][:frames][
+        :: rng.choice([1, -1], p=[0.65, 0.35])
+    ]
     rate = sequence.frame_rate / stride * np.exp(rng.normal(0, 0.15)) * rng.choice([1, 2], p=[0.96, 0.04])
 
     truth = _select(sequence.truth, numbers)
@@ -66,7 +68,9 @@ def _crowded(truth: BoxTable, size: tuple[float, float], frames: int) -> BoxTabl
     """Twice the crowd: the scene together with its mirror image, running backwards."""
     boxes = truth.boxes[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [size[0], 0, size[0], 0]
     twins = replace(truth, frames=frames - 1 - truth.frames, boxes=boxes, ids=truth.ids + truth.ids.max(initial=0) + 1)
-    return _with_visibility(replace(both := BoxTable.concatenate([truth, twins]), visibility=np.ones(len(both))), frames)
+    return _with_visibility(
+        replace(both := BoxTable.concatenate([truth, twins]), visibility=np.ones(len(both))), frames
+    )
 
 
 def _staged(truth: BoxTable, rate: float, rng: np.random.Generator) -> BoxTable:
@@ -126,7 +130,9 @@ def _rescore(detections: BoxTable, rng: np.random.Generator) -> BoxTable:
 class _Camera:
     """A window on the scene that may be mirrored and stretched, and may pan, shake and zoom."""
 
-    def __init__(self, size: tuple[float, float], frames: int, rate: float, crowd: float, rng: np.random.Generator) -> None:
+    def __init__(
+        self, size: tuple[float, float], frames: int, rate: float, crowd: float, rng: np.random.Generator
+    ) -> None:
         def wander(seconds: float) -> np.ndarray:
             sigma = max(seconds * rate, 0.3)
             return gaussian_filter1d(rng.normal(size=(frames, 3)), sigma, axis=0) * np.sqrt(max(3.5 * sigma, 1))

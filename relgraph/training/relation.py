@@ -59,7 +59,9 @@ def train_relation(
         if sequence.truth is None or len(np.unique(sequence.truth.people().frames)) < 2:
             raise InputError(f"{sequence.name}: training needs ground truth with people in two frames or more")
     weights = np.array(shares or [np.sqrt(len(sequence.frames)) for sequence in sequences])
-    objective = RelationObjective(model, sequences, weights / weights.sum(), steps, batch_size, learning_rate, fresh_episodes)
+    objective = RelationObjective(
+        model, sequences, weights / weights.sum(), steps, batch_size, learning_rate, fresh_episodes
+    )
     fit(objective, steps, folder, seed, trainer)
     path = folder / "model.safetensors"
     model.cpu().eval().save(path)
@@ -89,8 +91,12 @@ class RelationObjective(Objective):
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
         named = dict(self.model.named_parameters())
-        hidden = {name for name, weight in named.items() if weight.dim() == 2 and len(weight) > 1 and "heads" not in name}
-        matrices, others = ([weight for name, weight in named.items() if (name in hidden) == side] for side in (True, False))
+        hidden = {
+            name for name, weight in named.items() if weight.dim() == 2 and len(weight) > 1 and "heads" not in name
+        }
+        matrices, others = (
+            [weight for name, weight in named.items() if (name in hidden) == side] for side in (True, False)
+        )
         return [
             torch.optim.Muon(matrices, self.learning_rate, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
             torch.optim.AdamW(others, self.learning_rate, (0.9, 0.98), weight_decay=0.01, fused=True),
@@ -114,7 +120,9 @@ class RelationObjective(Objective):
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         self.steps_done += 1
         model, clip = self.model, batch["clip"]
-        r = model.encoder(batch["nodes"], batch["edge_nodes"].T, batch["edge_cues"], batch["serial"], batch["frame"], clip)
+        r = model.encoder(
+            batch["nodes"], batch["edge_nodes"].T, batch["edge_cues"], batch["serial"], batch["frame"], clip
+        )
         verdict = model.judge(r, batch["nodes"], batch["hypotheses"])
         # A clip of a dense crowd counts for more than a sparse one, but not in proportion.
         weight = clip.bincount().float().rsqrt()[clip]
@@ -123,7 +131,9 @@ class RelationObjective(Objective):
         boxes, true_boxes = _corners(verdict.offset), _corners(batch["target"])
         wanted = weight * batch["wanted"]
         earned = _overlap(boxes.detach(), true_boxes) * batch["wanted"]
-        report = functional.binary_cross_entropy_with_logits(verdict.logit, earned, weight * batch["scored"], reduction="sum")
+        report = functional.binary_cross_entropy_with_logits(
+            verdict.logit, earned, weight * batch["scored"], reduction="sum"
+        )
 
         expected, log_spread = model.expect(verdict.outlook, batch["next_hypotheses"])
         errors = (batch["next_target"] - expected) / log_spread.exp()
@@ -182,7 +192,9 @@ def _collate(clips: list[Clip]) -> dict[str, Tensor]:
     for index, clip in enumerate(clips):
         count = len(clip["nodes"])
         shifted = {name: clip[name] + nodes for name in ("edge_nodes", "next_node", "pair_node")}
-        parts.append(clip | shifted | {"clip": np.full(count, index), "pair_detection": clip["pair_detection"] + detections})
+        parts.append(
+            clip | shifted | {"clip": np.full(count, index), "pair_detection": clip["pair_detection"] + detections}
+        )
         nodes, detections = nodes + count, detections + clip["pair_detection"].max() + 1
     batch = {name: torch.from_numpy(np.concatenate([part[name] for part in parts])) for name in parts[0]}
     rows = batch.pop("next_node")

@@ -60,7 +60,12 @@ class Rollout(RelationTracker):
         return [{name: np.concatenate(parts) for name, parts in log.items()} | recall for log in logs]
 
     def _columns(self) -> dict[str, Any]:
-        return super()._columns() | {"recent": np.zeros(self.people), "evidence": np.zeros(self.people), "node": -1, "serial": -1}
+        return super()._columns() | {
+            "recent": np.zeros(self.people),
+            "evidence": np.zeros(self.people),
+            "node": -1,
+            "serial": -1,
+        }
 
     def _match(self, pairs: cues.Pairs, detections: Detections) -> tuple[np.ndarray, np.ndarray]:
         tracks = self.tracks

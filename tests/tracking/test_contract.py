@@ -14,10 +14,11 @@ from relgraph.errors import InputError
 from relgraph.tracking.base import OnlineTracker
 from relgraph.tracking.flow import FlowTracker
 from relgraph.tracking.frame_to_frame import GreedyTracker, HungarianTracker
+from relgraph.tracking.relation import RelationTracker
 from relgraph.tracking.run import track_sequence
 from relgraph.tracking.sort import SortTracker
 
-TRACKERS = [GreedyTracker, HungarianTracker, SortTracker, FlowTracker]
+TRACKERS = [GreedyTracker, HungarianTracker, SortTracker, FlowTracker, RelationTracker]
 
 every = pytest.mark.parametrize("kind", TRACKERS)
 online = pytest.mark.parametrize("kind", [kind for kind in TRACKERS if issubclass(kind, OnlineTracker)])

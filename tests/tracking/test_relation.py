@@ -1,0 +1,130 @@
+"""What the relation tracker adds to the contract in test_contract.py."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from relgraph import InputError, RelationTracker
+from relgraph.boxes import iou
+from relgraph.checkpoint import shipped
+from relgraph.data.crowd import simulate_crowd
+from relgraph.data.simulated_detector import SimulatedDetector
+from relgraph.evaluation.tracking import evaluate
+from relgraph.nn.relation_model import SHIPPED, RelationModel
+from relgraph.tracking.detections import Detections
+from relgraph.tracking.run import track_sequence
+from relgraph.tracking.sort import SortTracker
+from relgraph.tracking.stream import MEMORY, Stream
+
+A = np.array([100.0, 100, 150, 230])
+RIGHT = np.array([1.0, 0, 1, 0])
+
+
+@pytest.fixture(scope="module")
+def crowds():
+    sequences = [simulate_crowd(seed, frames=150, pan=pan).sequence for seed, pan in ((501, 0), (502, 60))]
+    detectors = [
+        SimulatedDetector(each.truth, each.image_size, 15, np.random.default_rng(7), 0.6) for each in sequences
+    ]
+    return [replace(each, detections=detector.detect()) for each, detector in zip(sequences, detectors, strict=True)]
+
+
+def hota(kind, sequences):
+    tracks = {each.name: track_sequence(kind(each.frame_rate, each.image_size), each) for each in sequences}
+    return evaluate(sequences, tracks)["COMBINED"]["HOTA"]
+
+
+def test_the_shipped_model_keeps_its_score(crowds):
+    score = hota(RelationTracker, crowds)
+    assert score > 99
+    assert score > hota(SortTracker, crowds) + 5
+
+
+def test_the_unit_of_scores_does_not_matter(crowds):
+    crowd = crowds[0]
+    percent = replace(crowd, detections=replace(crowd.detections, scores=100 * crowd.detections.scores))
+    assert hota(RelationTracker, [percent]) == pytest.approx(hota(RelationTracker, [crowd]), abs=0.1)
+
+
+def test_a_person_who_passes_behind_another_is_followed_and_gets_the_identity_back():
+    tracker, front = RelationTracker(25), np.array([280.0, 80, 360, 280])
+    identities, predicted = set(), []
+    for frame in range(110):
+        walker = A + 3.5 * frame * RIGHT
+        hidden = iou(walker, front) > 0.15
+        tracks = tracker.update([front] if hidden else [front, walker])
+        identities |= set(tracks.ids.tolist())
+        predicted += iou(tracks.boxes[tracks.predicted], walker).tolist()
+    assert identities == {1, 2}
+    assert len(predicted) >= 15
+    assert np.mean(predicted) > 0.6
+
+
+def lost_in_a_turn(model):
+    """How far from its party a hidden member is placed, after the party has turned back."""
+    tracker = RelationTracker(25, model=model, report_threshold=0)
+    party = A + np.arange(4)[:, None] * 55 * RIGHT
+    for frame in range(65):
+        boxes = party + 2 * min(frame, 100 - frame) * RIGHT
+        tracks = tracker.update(boxes if frame < 48 else boxes[[0, 2, 3]])
+    return abs(tracks.boxes[tracks.predicted][0, 0] - boxes[1, 0])
+
+
+def test_a_hidden_person_turns_with_the_others_only_when_there_are_relations():
+    assert lost_in_a_turn("default") < 0.6 * lost_in_a_turn("no_edges")
+
+
+def test_the_twin_hears_nobody():
+    alone, together = RelationTracker(model="no_edges"), RelationTracker(model="no_edges")
+    for frame in range(12):
+        own, other = A + 2 * frame * RIGHT, A + (90 + frame**1.5) * RIGHT
+        np.testing.assert_allclose(alone.update([own]).boxes[0], together.update([own, other]).boxes[0], atol=1e-3)
+
+
+def test_trackers_that_share_a_model_keep_their_own_state():
+    model = RelationModel.load()
+    first, second, control = (RelationTracker(model=model) for _ in range(3))
+    for frame in range(8):
+        box = [A + 3 * frame * RIGHT]
+        second.update([A + 300])
+        second.reset()
+        np.testing.assert_array_equal(first.update(box).boxes, control.update(box).boxes)
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_shipped_models_are_small_and_what_their_names_say(name):
+    model = RelationModel.load(name)
+    assert shipped(name).stat().st_size < 2_000_000
+    assert model.edges == model.scene == (name == "default")
+
+
+@pytest.mark.parametrize("setting", [{"patience": -1}, {"report_threshold": "high"}, {"model": "missing.safetensors"}])
+def test_bad_settings_are_refused(setting):
+    with pytest.raises(InputError, match=r"patience|report_threshold|missing"):
+        RelationTracker(**setting)
+
+
+def described(scores):
+    stream = Stream()
+    stream.remember(Detections.of([A] * len(scores), scores))
+    return stream.describe(np.array(scores, float))
+
+
+def test_ranks_survive_any_monotone_warp_of_the_scores():
+    scores = np.random.default_rng(0).random(50)
+    ranks = (scores[:, None] > scores).sum(axis=1) + 0.5
+    for warped in (scores, scores**2, 5 * scores - 1):
+        np.testing.assert_allclose(described(warped)[:, 0], 2 * ranks / 50 - 1)
+
+
+@pytest.mark.parametrize("scores", [[0, 1, 1], [-1, -1], [1, 1], [0, 0]])
+def test_flags_and_constants_count_as_no_scores(scores):
+    assert not described(scores).any()
+
+
+def test_the_stream_forgets():
+    stream = Stream()
+    for height in (50, 200):
+        stream.remember(Detections.of([[0, 0, 20, height]] * MEMORY))
+    assert (len(stream), stream.scale()) == (MEMORY, 0.5)
