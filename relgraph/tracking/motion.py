@@ -56,7 +56,7 @@ def correct(tracks: Table, rows: np.ndarray, points: np.ndarray) -> None:
 
 
 def drift(tracks: Table, trust: np.ndarray, edges: np.ndarray, closeness: np.ndarray, scene: bool) -> None:
-    """Pass the surprises of trusted tracks on to the hidden ones: everyone's for the camera, neighbours' for a group."""
+    """Pass the surprises of trusted tracks to the hidden: everyone's for the camera, neighbours' for a group."""
     surprise = tracks.surprise.reshape(-1, 6)
     height = np.exp(origins(tracks)[:, 3])
     weight = trust * scene / height  # a small box is located to fewer pixels

@@ -68,13 +68,12 @@ def _crowded(truth: BoxTable, size: tuple[float, float], frames: int) -> BoxTabl
     """Twice the crowd: the scene together with its mirror image, running backwards."""
     boxes = truth.boxes[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [size[0], 0, size[0], 0]
     twins = replace(truth, frames=frames - 1 - truth.frames, boxes=boxes, ids=truth.ids + truth.ids.max(initial=0) + 1)
-    return _with_visibility(
-        replace(both := BoxTable.concatenate([truth, twins]), visibility=np.ones(len(both))), frames
-    )
+    both = BoxTable.concatenate([truth, twins])
+    return _with_visibility(replace(both, visibility=np.ones(len(both))), frames)
 
 
 def _staged(truth: BoxTable, rate: float, rng: np.random.Generator) -> BoxTable:
-    """What real footage seldom shows: a few people only, who may appear from nowhere, stand still or walk a ruled line."""
+    """What real footage seldom shows: few people, who may appear from nowhere, stand still or walk a ruled line."""
     _, first_rows, person = np.unique(truth.ids, return_index=True, return_inverse=True)
     count = len(first_rows)
     cast, ruled = rng.permutation(count) < rng.choice([1, 2, 4, 12]), rng.random(count) < rng.uniform(0, 1.3)

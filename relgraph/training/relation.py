@@ -1,7 +1,7 @@
 """Training the relation tracker on its own tracks.
 
 A pool holds labelled clips. The first come from detections linked by the ground truth. After that the model in
-training tracks a fresh episode every few steps, and those clips push out the oldest, so it learns from its own mistakes.
+training tracks a fresh episode every few steps, whose clips push out the oldest, so it learns from its own mistakes.
 """
 
 from collections import deque

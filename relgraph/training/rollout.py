@@ -23,8 +23,8 @@ class Rollout(RelationTracker):
     """A tracker that records its inputs beside the right answers.
 
     A track stands for the person behind its last few detections: one wrong frame should be undone, but two should
-    not, or the model learns to swap back and forth. If several stand for one person, the one
-    with the most evidence owns that person, and the others are duplicates that should be neither matched nor reported.
+    not, or the model learns to swap back and forth. If several stand for one person, the one with the most evidence
+    owns that person, and the others are duplicates that should be neither matched nor reported.
 
     Args:
         episode: Frames numbered from 0, with detections and ground truth.
