@@ -4,4 +4,4 @@ defaults: [relation, _self_]
 
 threads: 1  # the model is small, and a result is then the same under every launcher
 train:
-  steps: 400
+  steps: 300

@@ -1,6 +1,7 @@
 """``relgraph run``: the Hydra application, for training and experiments."""
 
 import argparse
+import gc
 import logging
 import os
 import sys
@@ -43,6 +44,7 @@ def job(config: DictConfig) -> float | None:
 
     run = HydraConfig.get()
     folder, is_sweep = Path(run.runtime.output_dir), run.mode == RunMode.MULTIRUN
+    gc.collect()  # the last job's trainer is a cycle that holds all of its data
     _anchor_paths(config)
     cache = config.cache or Path(to_absolute_path(run.sweep.dir) if is_sweep else folder) / "cache"
     log.info("job folder: %s", folder)
