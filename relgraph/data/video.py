@@ -70,7 +70,7 @@ class VideoFile:
         decoded, packets, seconds, damaged = 0, 0, 0.0, False
         with _open(self.path) as container:
             stream = container.streams.video[0]
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             try:
                 for packet in container.demux(stream):
                     packets += packet.size > 0
@@ -87,7 +87,7 @@ class VideoFile:
 
 
 def _open(path: str | Path) -> "av.container.InputContainer":
-    return av.open(str(Path(path).absolute()), metadata_errors="replace")  # absolute, so a colon names no protocol
+    return av.open(str(Path(path).absolute()))  # absolute, so a colon names no protocol
 
 
 def _quarter_turns(frame: av.VideoFrame) -> int:
@@ -105,18 +105,19 @@ def video_writer(path: str | Path, frame_rate: float) -> Iterator[Callable[[np.n
     rate = Fraction(frame_rate).limit_denominator(1001)
     with replacing(path) as scratch, av.open(str(scratch.absolute()), "w", "mp4", {"movflags": "faststart"}) as output:
         stream = output.add_stream("libx264", rate, {"preset": "veryfast", "crf": "21"})
-        stream.pix_fmt, stream.codec_context.colorspace, stream.thread_type = "yuv420p", BT601, "AUTO"
+        codec = stream.codec_context
+        codec.pix_fmt, codec.colorspace, codec.thread_type = "yuv420p", BT601, "AUTO"
 
         def write(image: np.ndarray) -> None:
             height, width, _ = image.shape
             if height % 2 or width % 2:
                 image = np.pad(image, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
-            if not stream.codec_context.is_open:
-                stream.height, stream.width, _ = image.shape
+            if not codec.is_open:
+                codec.height, codec.width, _ = image.shape
             output.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
 
         yield write
-        if not stream.codec_context.is_open:
+        if not codec.is_open:
             raise InputError(f"there are no frames to write to {path}")
         output.mux(stream.encode())
 

@@ -13,9 +13,9 @@ from relgraph.errors import InputError
 
 def encode(path, images, times=None, rotation=0, codec="libx264", pixels="yuv444p"):
     with av.open(str(path), "w", options={"movflags": "faststart"} if path.suffix == ".mp4" else {}) as output:
-        stream = output.add_stream(codec, 25)
-        stream.height, stream.width, _ = images[0].shape
-        stream.pix_fmt = pixels
+        output.metadata["title"] = "Cafe"
+        height, width, _ = images[0].shape
+        stream = output.add_stream(codec, 25, width=width, height=height, pix_fmt=pixels)
         if rotation:
             stream.set_display_rotation(rotation)
         for time, image in zip(times or count(), images, strict=False):
@@ -50,6 +50,12 @@ def test_a_truncated_video_keeps_what_decodes_and_says_so(tmp_path, caplog, name
     assert "cut off" in caplog.text
 
 
+def test_a_title_in_another_encoding_does_no_harm(tmp_path):
+    path = encode(tmp_path / "a.avi", np.zeros((3, 16, 16, 3), np.uint8), codec="mpeg4", pixels="yuv420p")
+    path.write_bytes(path.read_bytes().replace(b"Cafe", "Café".encode("latin-1")))
+    assert len(list(VideoFile.open(path))) == 3
+
+
 def test_a_file_that_is_no_video_is_refused(tmp_path):
     (tmp_path / "a.mp4").write_text("not a video")
     with pytest.raises(InputError, match="cannot be read as a video"):
@@ -63,7 +69,8 @@ def test_the_writer_makes_what_browsers_play(tmp_path):
             write(np.full((33, 49, 3), (200, 60, 20), np.uint8))
     with av.open(str(path)) as container:
         stream = container.streams.video[0]
-        assert (stream.codec_context.name, stream.pix_fmt, stream.width, stream.height) == ("h264", "yuv420p", 50, 34)
+        codec = stream.codec_context
+        assert (codec.name, codec.pix_fmt, codec.width, codec.height) == ("h264", "yuv420p", 50, 34)
         assert stream.average_rate == Fraction(30000, 1001)
     assert path.read_bytes().index(b"moov") < path.read_bytes().index(b"mdat")
     np.testing.assert_allclose([frame[9, 9] for frame in VideoFile.open(path)], [(200, 60, 20)] * 5, atol=5)
