@@ -1,4 +1,4 @@
-"""HOTA, CLEAR and identity scores, computed by TrackEval's metric classes."""
+"""HOTA, CLEAR and identity scores, on TrackEval's metric classes."""
 
 import signal
 from collections.abc import Iterable, Mapping
@@ -7,17 +7,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from trackeval.metrics import CLEAR, HOTA, Identity
+from trackeval.metrics import CLEAR, Identity
 
 from relgraph.data.sequence import Sequence
 from relgraph.data.table import BoxTable
 from relgraph.errors import InputError
+from relgraph.evaluation.hota import VectorisedHOTA
 from relgraph.evaluation.pairing import FramePair, pair_frames, with_results
 
 HOTA_PARTS = ("HOTA", "DetA", "AssA", "DetRe", "DetPr", "AssRe", "AssPr", "LocA")
 SHARES = (*HOTA_PARTS, "IDF1", "IDP", "IDR", "MOTA", "MOTP", "CLR_Re", "CLR_Pr")
 COUNTS = ("IDSW", "CLR_TP", "CLR_FP", "CLR_FN", "Frag", "MT", "PT", "ML")
-METRICS = (HOTA(), Identity({"PRINT_CONFIG": False}), CLEAR({"PRINT_CONFIG": False}))
+METRICS = (VectorisedHOTA(), Identity({"PRINT_CONFIG": False}), CLEAR({"PRINT_CONFIG": False}))
 THRESHOLDS = tuple(f"{alpha:.2f}" for alpha in METRICS[0].array_labels)
 MAX_IDENTITIES = 20_000  # in one sequence, true and tracked together: TrackEval's tables grow with the square
 

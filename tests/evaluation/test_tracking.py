@@ -12,6 +12,7 @@ from relgraph.data.sequence import Sequence, open_truth
 from relgraph.data.table import BoxTable
 from relgraph.errors import InputError
 from relgraph.evaluation.events import event_log
+from relgraph.evaluation.hota import VectorisedHOTA
 from relgraph.evaluation.tracking import COUNTS, SHARES, evaluate
 
 A = [100, 100, 150, 230]
@@ -49,6 +50,22 @@ def test_every_column_equals_trackeval_reading_our_files(tmp_path, benchmark):
     assert [row[column] for column in COUNTS] == [expected[column] for column in COUNTS]
     assert [row[column] for column in SHARES] == [round(100 * np.mean(expected[column]), 3) for column in SHARES]
     assert row["AssA@0.50"] == round(100 * expected["AssA"][9], 3)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_hota_equals_trackevals_with_ties_empty_frames_and_overlaps_on_a_threshold(seed):
+    random = np.random.default_rng(seed)
+    ids = {side: [random.permutation(5)[: random.integers(4)] for _ in range(seed + 1)] for side in ("gt", "tracker")}
+    data = {
+        "similarity_scores": [random.integers(5, size=(len(a), len(b))) / 4 for a, b in zip(*ids.values(), strict=True)]
+    }
+    for side, frames in ids.items():
+        distinct = np.unique(np.concatenate(frames))
+        data[f"{side}_ids"] = [distinct.searchsorted(frame) for frame in frames]
+        data[f"num_{side}_ids"], data[f"num_{side}_dets"] = len(distinct), sum(map(len, frames))
+    ours = VectorisedHOTA().eval_sequence(data)
+    for field, expected in trackeval.metrics.HOTA().eval_sequence(data).items():
+        np.testing.assert_allclose(ours[field], expected, err_msg=field)
 
 
 @pytest.mark.parametrize(("name", "label", "false"), [("a", 7, 0), ("a", 3, 1), ("a", 6, 1), ("MOT20-01", 6, 0)])
