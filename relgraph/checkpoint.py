@@ -11,8 +11,7 @@ from torch import Tensor
 
 from relgraph.errors import InputError
 from relgraph.files import replacing
-
-FORMAT_VERSION = 1
+from relgraph.formats import FORMAT_VERSION, check_format
 
 
 def shipped(name: str) -> Path:
@@ -38,8 +37,7 @@ def load_checkpoint(path: str | Path, kind: str) -> tuple[dict[str, Tensor], dic
         raise InputError(f"{path}: no such checkpoint") from None
     except (SafetensorError, KeyError, OSError) as error:
         raise InputError(f"{path} is not a relgraph checkpoint") from error
-    if header["format"] > FORMAT_VERSION:
-        raise InputError(f"{path} has format {header['format']}, newer than {FORMAT_VERSION}: upgrade relgraph")
+    check_format(path, header["format"])
     if header["kind"] != kind:
         raise InputError(f"{path} holds a {header['kind']}, not a {kind}")
     return tensors, header["settings"]

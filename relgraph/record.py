@@ -12,6 +12,7 @@ from typing import Any, Self
 
 from relgraph.errors import InputError
 from relgraph.files import replacing
+from relgraph.formats import FORMAT_VERSION, check_format
 
 RECORD_FILE = "job.json"
 PACKAGES = ("relgraph", "torch", "torch-geometric", "torchvision", "lightning", "numpy", "scipy", "trackeval")
@@ -34,6 +35,7 @@ class Record:
         result: The path of its weights, and its scores.
         error: Why it failed.
         versions: Those of Python and of the packages that decide the result.
+        format: The version of this record, and of all else in the job's folder.
     """
 
     config: dict[str, Any]
@@ -42,14 +44,18 @@ class Record:
     result: dict[str, Any] = field(default_factory=dict)
     error: str = ""
     versions: dict[str, str] = field(default_factory=_versions)
+    format: int = FORMAT_VERSION
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         """Read the record in a job's folder."""
+        path = folder / RECORD_FILE
         try:
-            return cls(**json.loads((folder / RECORD_FILE).read_text(encoding="utf-8")))
-        except (ValueError, TypeError) as error:
-            raise InputError(f"{folder / RECORD_FILE} is not a job's record") from error
+            fields = json.loads(path.read_text(encoding="utf-8"))
+            check_format(path, fields.get("format", FORMAT_VERSION))
+            return cls(**fields)
+        except (json.JSONDecodeError, UnicodeError, TypeError, AttributeError) as error:
+            raise InputError(f"{path} is not a job's record") from error
 
     def write(self, folder: Path) -> None:
         """Write the record into a job's folder."""
