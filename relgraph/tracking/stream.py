@@ -40,7 +40,7 @@ class Stream(Table):
         flags = lowest == 0 and highest == 1 and known[known.searchsorted(0, "right")] == 1
         if (lowest == highest and not 0 < lowest < 0.5) or flags:
             return cues
-        floor = min(lowest, 0.0)
+        floor = min(lowest, highest - 1) if lowest < 0 else 0.0  # margins that hardly differ are all good
         span = max(highest - floor, 0.5)  # a stream of nothing but weak scores stays weak
         level = (scores - floor) / span
         cues[:, 0] = (known.searchsorted(scores) + known.searchsorted(scores, "right")) / len(known) - 1
