@@ -7,9 +7,8 @@ Run from the repository's root: ``python -m benchmarks.trackers [--only sort flo
 import argparse
 import os
 import resource
-import statistics
-import sys
 import time
+import tracemalloc
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -17,6 +16,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
+from benchmarks.timing import RSS_UNIT, Cost, data_root, in_turns, print_row
 from relgraph.data.sequence import Sequence, open_sequences
 from relgraph.tracking.flow import FlowTracker
 from relgraph.tracking.frame_to_frame import GreedyTracker, HungarianTracker
@@ -30,8 +30,8 @@ THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 Clock = Callable[[], float]
 
 
-def time_online(folder: Path, names: list[str], repeats: int, clock: Clock) -> dict[str, float]:
-    """Each tracker's median seconds a frame. They take turns, after a round that is not counted."""
+def time_online(folder: Path, names: list[str], repeats: int, clock: Clock) -> dict[str, Cost]:
+    """Each tracker's median time a frame, and the peak memory in Python objects and arrays of a round before those."""
     import supervision
     import trackers
 
@@ -44,14 +44,20 @@ def time_online(folder: Path, names: list[str], repeats: int, clock: Clock) -> d
     wrapped = [(supervision.Detections(boxes, confidence=scores),) for boxes, scores in arrays]
     entrants = {name: (partial(ours[name], image_size=sequence.image_size), arrays) for name in names}
     entrants |= {name: (build, wrapped) for name, build in peers.items()}
-    times: dict[str, list[float]] = {name: [] for name in entrants}
-    for _ in range(1 + repeats):
-        for name, (build, frames) in entrants.items():
-            tracker, start = build(frame_rate=sequence.frame_rate), clock()
-            for arguments in frames:
-                tracker.update(*arguments)
-            times[name].append((clock() - start) / len(frames))
-    return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
+
+    def run(build: Any, frames: list[tuple[Any, ...]], traced: bool = False) -> Cost:
+        tracker, start = build(frame_rate=sequence.frame_rate), clock()
+        if traced:
+            tracemalloc.start()
+        for arguments in frames:
+            tracker.update(*arguments)
+        cost = Cost((clock() - start) / len(frames), tracemalloc.get_traced_memory()[1] / 1e6)
+        tracemalloc.stop()
+        return cost
+
+    peaks = {name: run(*entrant, traced=True).megabytes for name, entrant in entrants.items()}
+    costs = in_turns((partial(run, *entrant) for entrant in entrants.values()), repeats)
+    return {name: Cost(cost.seconds, peak) for (name, peak), cost in zip(peaks.items(), costs, strict=True)}
 
 
 def frame_arrays(sequence: Sequence) -> list[tuple[Any, ...]]:
@@ -70,7 +76,7 @@ def time_flow(folder: Path, clock: Clock) -> str:
     start = clock()
     FlowTracker(sequence.frame_rate).track(sequence.detections)
     seconds = clock() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * RSS_UNIT
     return f"flow on {folder.name}: {len(sequence.detections):,} detections, {seconds:.1f} s, {peak / 1e6:.0f} MB"
 
 
@@ -80,11 +86,9 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--cpu-time", action="store_true", help="count the process's CPU time, for a busy machine")
     options = parser.parse_args()
-    if "RELGRAPH_DATA" not in os.environ:
-        parser.error("set RELGRAPH_DATA to the folder that holds MOT17 and MOT20")
     if options.repeats < 1:
         parser.error("--repeats must be 1 or more")
-    root, clock = Path(os.environ["RELGRAPH_DATA"]), time.process_time if options.cpu_time else time.perf_counter
+    root, clock = data_root(), time.process_time if options.cpu_time else time.perf_counter
     names = [name for name in ONLINE if name in options.only]
 
     os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))  # libraries read these on import, hence the new process
@@ -92,12 +96,12 @@ def main() -> None:
         if "flow" in options.only:  # first, so that the peak memory is its own
             print(worker.submit(time_flow, root / LONG_SEQUENCE, clock).result(), end="\n\n")
         if names:
-            print("| sequence | tracker | ms a frame | speed / SORT's | speed / BoT-SORT's |\n|---|---|---|---|---|")
+            print_row("sequence", "tracker", "ms a frame", "over SORT", "over BoT-SORT", "peak MB", header=True)
             for folder in (root / path for path in SEQUENCES):
-                times = worker.submit(time_online, folder, names, options.repeats, clock).result()
-                for name, seconds in times.items():
-                    ratios = f"{times['SORT'] / seconds:.2f} | {times['BoT-SORT'] / seconds:.2f}"
-                    print(f"| {folder.name} | {name} | {1000 * seconds:.3f} | {ratios} |", flush=True)
+                costs = worker.submit(time_online, folder, names, options.repeats, clock).result()
+                for name, (seconds, peak) in costs.items():
+                    ratios = (f"{costs[peer].seconds / seconds:.2f}x" for peer in ("SORT", "BoT-SORT"))
+                    print_row(folder.name, name, f"{1000 * seconds:.3f}", *ratios, f"{peak:.2f}")
 
 
 if __name__ == "__main__":
