@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from relgraph.boxes import area, intersection, iou
 from relgraph.tracking import motion
@@ -11,6 +12,7 @@ from relgraph.tracking.kalman import POSITION, VELOCITY, decode
 from relgraph.tracking.table import Table
 
 CANDIDATES = 6  # detections for each track, at most
+ALL_PAIRS_UP_TO, SHORTLIST = 300, 48  # among more detections, a track looks only at those with the nearest centres
 
 
 class Graph(NamedTuple):
@@ -97,13 +99,17 @@ def candidate_pairs(
     """Each track's nearest detections of its own class, within the distance that it could have come."""
     anchors, unit = motion.anchors(tracks), motion.units(tracks)
     extent = 2.5 * unit[:, :1] * unit[:, 1:2]  # the square of a walker's height
-    dx, dy, dh = (points[:, axis] - anchors[:, axis, None] for axis in (0, 1, 3))
+    nearby = np.arange(len(points))[None]
+    if len(points) > ALL_PAIRS_UP_TO:
+        nearby = KDTree(points[:, :2]).query(anchors[:, :2], SHORTLIST)[1]
+    dx, dy, dh = (points[nearby, axis] - anchors[:, axis, None] for axis in (0, 1, 3))
     distance = (dx**2 + 2 * dy**2) / extent + 2 * dh**2
-    distance[tracks.label[:, None] != detections.classes] = np.inf
+    distance[tracks.label[:, None] != detections.classes[nearby]] = np.inf
     reach = (0.8 + 5 * seconds + 0.6 * tracks.gap[:, None]) ** 2
     if len(detections) > CANDIDATES:
         reach = np.minimum(reach, np.partition(distance, CANDIDATES - 1, axis=1)[:, CANDIDATES - 1, None])
-    track, detection = np.nonzero(distance <= reach)
+    track, place = np.nonzero(distance <= reach)
+    detection = nearby[track % len(nearby), place]
 
     point, pair_unit, score = points[detection], unit[track], scores[detection]
     slower = tracks.filters[:, POSITION, : motion.AGILE]

@@ -64,11 +64,9 @@ def drift(tracks: Table, trust: np.ndarray, edges: np.ndarray, closeness: np.nda
 
     sender, receiver = edges
     pace = tracks.filters[:, VELOCITY, STEADY, :2] / height[:, None]
-    influence = np.zeros((len(tracks), len(tracks)))
-    influence[receiver, sender] = (
-        trust[sender] * closeness * np.exp(-20 * ((pace[sender] - pace[receiver]) ** 2).sum(1))
-    )
-    company = (influence @ surprise + 0.1 * common) / (influence.sum(1, keepdims=True) + 0.1)
+    influence = trust[sender] * closeness * np.exp(-20 * ((pace[sender] - pace[receiver]) ** 2).sum(1))
+    heard = np.array([np.bincount(receiver, part, len(tracks)) for part in influence * surprise.T[:, sender]]).T
+    company = (heard + 0.1 * common) / (np.bincount(receiver, influence, len(tracks))[:, None] + 0.1)
 
     tracks.drift[:, :, 2] = 0
     tracks.drift[:, SCENE] += common.reshape(3, 2)

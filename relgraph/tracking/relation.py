@@ -12,7 +12,7 @@ from relgraph.tracking import cues, motion
 from relgraph.tracking.base import Frame, OnlineTracker
 from relgraph.tracking.detections import Detections
 from relgraph.tracking.kalman import decode, encode
-from relgraph.tracking.matching import match_globally, unmatched
+from relgraph.tracking.matching import match_among, unmatched
 from relgraph.tracking.result import Tracks
 from relgraph.tracking.settings import check_range
 from relgraph.tracking.stream import SCORE_CUES, Stream
@@ -109,10 +109,8 @@ class RelationTracker(OnlineTracker):
         self._start(detections[new], score=scores[new], record=record, **motion.start(points[new]))
 
     def _match(self, pairs: cues.Pairs, detections: Detections) -> tuple[np.ndarray, np.ndarray]:
-        gains = np.zeros((len(self.tracks), len(detections)))
-        if len(pairs.track):
-            gains[pairs.track, pairs.detection] = self._log_odds(pairs) - self.match_threshold
-        return match_globally(gains)
+        gains = self._log_odds(pairs) - self.match_threshold if len(pairs.track) else np.zeros(0)
+        return match_among(pairs.track, pairs.detection, gains, (len(self.tracks), len(detections)))
 
     @torch.inference_mode()
     def _log_odds(self, pairs: cues.Pairs) -> np.ndarray:

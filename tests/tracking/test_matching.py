@@ -3,6 +3,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
+from relgraph.tracking import matching
 from relgraph.tracking.matching import match_globally, match_greedily, unmatched
 
 COSTS = np.array([[1, 4, 5], [5, 7, 6], [5, 8, 8]])
@@ -49,3 +50,15 @@ def test_no_gain_no_pair(match, shape):
 
 def test_unmatched():
     assert unmatched(5, np.array([3, 0])).tolist() == [1, 2, 4]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_sparse_matching_equals_dense(seed, monkeypatch):
+    monkeypatch.setattr(matching, "DENSE_UP_TO", 0)
+    random = np.random.default_rng(seed)
+    shape = tuple(random.integers(1, 30, 2))
+    gains = random.normal(size=shape) * (random.random(shape) < 0.2)
+    rows, columns = gains.nonzero()
+    np.testing.assert_array_equal(
+        matching.match_among(rows, columns, gains[rows, columns], shape), match_globally(gains)
+    )

@@ -12,6 +12,7 @@ from relgraph.data.crowd import simulate_crowd
 from relgraph.data.simulated_detector import SimulatedDetector
 from relgraph.evaluation.tracking import evaluate
 from relgraph.nn.relation_model import SHIPPED, RelationModel
+from relgraph.tracking import cues, matching
 from relgraph.tracking.detections import Detections
 from relgraph.tracking.run import track_sequence
 from relgraph.tracking.sort import SortTracker
@@ -39,6 +40,15 @@ def test_the_shipped_model_keeps_its_score(crowds):
     score = hota(RelationTracker, crowds)
     assert score > 99
     assert score > hota(SortTracker, crowds) + 5
+
+
+def test_the_search_for_huge_crowds_gives_the_same_tracks(crowds, monkeypatch):
+    expected = track_sequence(RelationTracker(15), crowds[0])
+    monkeypatch.setattr(cues, "ALL_PAIRS_UP_TO", 12)
+    monkeypatch.setattr(cues, "SHORTLIST", 12)
+    monkeypatch.setattr(matching, "DENSE_UP_TO", 0)
+    assert np.bincount(crowds[0].detections.frames).max() > 14
+    np.testing.assert_array_equal(track_sequence(RelationTracker(15), crowds[0]).ids, expected.ids)
 
 
 def test_the_unit_of_scores_does_not_matter(crowds):
