@@ -46,7 +46,6 @@ class Follower(RelationTracker):
     def _start(self, detections: Detections, **columns: Any) -> None:
         super()._start(detections, given=self.given[detections.rows], **columns)
 
-    @torch.inference_mode()
     def _judge(self, graph: cues.Graph) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         nodes, edges, edge_cues, ids = map(
             torch.from_numpy, (graph.nodes, graph.edges, graph.edge_cues, self.tracks.given)

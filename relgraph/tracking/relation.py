@@ -70,6 +70,7 @@ class RelationTracker(OnlineTracker):
             "outlook": np.zeros(self.model.outlook_channels, np.float32),
         }
 
+    @torch.inference_mode()
     def _step(self, frame: Frame) -> Tracks:
         assert frame.detections is not None
         self._predict(frame)
@@ -112,7 +113,6 @@ class RelationTracker(OnlineTracker):
         gains = self._log_odds(pairs) - self.match_threshold if len(pairs.track) else np.zeros(0)
         return match_among(pairs.track, pairs.detection, gains, (len(self.tracks), len(detections)))
 
-    @torch.inference_mode()
     def _log_odds(self, pairs: cues.Pairs) -> np.ndarray:
         inputs = self.tracks.outlook, pairs.hypotheses, pairs.sizes, pairs.track, pairs.offsets, pairs.cues
         return self.model.match(*map(torch.from_numpy, inputs))[-1].numpy()
@@ -147,7 +147,6 @@ class RelationTracker(OnlineTracker):
         edge_cues = cues.edge_cues(tracks, points, boxes, edges, distance)
         return cues.Graph(nodes, edges, edge_cues, hypotheses.astype(np.float32))
 
-    @torch.inference_mode()
     def _judge(self, graph: cues.Graph) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each track's box in local coordinates, the overlap that it is expected to earn, and the detector's recall."""
         tracks = self.tracks

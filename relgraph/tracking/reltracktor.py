@@ -68,6 +68,7 @@ class RelTracktor(RelationTracker):
     def _columns(self) -> dict[str, Any]:
         return super()._columns() | {"look": np.zeros(appearance.LENGTH, np.float32)}
 
+    @torch.inference_mode()
     def _step(self, frame: Frame) -> Tracks:
         sight = self.eye.see(frame.image, self.detector)
         self.image_size = sight.features.image_size
@@ -78,7 +79,6 @@ class RelTracktor(RelationTracker):
         self._remember(candidates, frame.seconds)
         return self._conclude(frame.seconds)
 
-    @torch.inference_mode()
     def _propose(self) -> Detections:
         """The boxes where the model expects the people that it has lately seen."""
         tracks, unit = self.tracks, motion.units(self.tracks)

@@ -1,8 +1,13 @@
 import numpy as np
 import pytest
+import torch
 
 from relgraph import InputError, RelTracktor
 from relgraph.boxes import iou
+from relgraph.data.crowd import simulate_crowd
+from relgraph.detection.loading import load_detector
+from relgraph.tracking.paper import PaperRelTracktor
+from relgraph.tracking.run import track_sequence
 from tests.painted import PaintDetector, paint, person
 
 
@@ -56,3 +61,17 @@ def test_a_saved_state_goes_on_exactly(tmp_path):
 def test_it_needs_the_image():
     with pytest.raises(InputError, match="image="):
         RelTracktor(PaintDetector()).update([person(20)])
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("kind", [RelTracktor, PaperRelTracktor])
+def test_cuda_gives_the_cpus_tracks(kind, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    crowd = simulate_crowd(frames=6, parties=3).sequence
+    cpu, cuda = (
+        track_sequence(kind(load_detector(float32=True, device=device), crowd.frame_rate), crowd)
+        for device in ("cpu", "cuda")
+    )
+    assert 0 < len(cuda) == len(cpu)
+    same_frame = cpu.frames[:, None] == cuda.frames
+    assert (iou(cpu.boxes[:, None], cuda.boxes) * same_frame).max(axis=1).min() > 0.95
