@@ -96,8 +96,10 @@ def third() -> dict:
 def peers() -> dict:
     from peers import best_peer
 
-    slow = {name: best_peer([*map(every_third, suite(name))]) for name in SUITES}
-    return {"compact": best_peer(suite("compact")), "a third of the frame rate": slow}
+    return {
+        "as given": {name: best_peer(suite(name)) for name in (*SUITES, "frames", "compact")},
+        "a third of the frame rate": {name: best_peer([*map(every_third, suite(name))]) for name in SUITES},
+    }
 
 
 def hidden() -> dict:

@@ -23,11 +23,11 @@ PEERS = {
 }
 
 
-def best_peer(sequences: list[Sequence], tuned: bool = True) -> dict[str, float | str]:
+def best_peer(sequences: list[Sequence]) -> dict[str, float | str]:
     """The best HOTA of any peer. Tuning tries six more settings on these very sequences, which flatters the peers."""
     runs = []
     for name, (kind, thresholds) in PEERS.items():
-        for settings in [{}, *(_grid(thresholds) if tuned else [])]:
+        for settings in [{}, *_grid(thresholds)]:
             tracks = {each.name: _track(kind(frame_rate=each.frame_rate, **settings), each) for each in sequences}
             runs.append({"peer": name, "HOTA": evaluate(sequences, tracks)["COMBINED"]["HOTA"]})
     return max(runs, key=lambda run: run["HOTA"])
