@@ -52,7 +52,7 @@ class SimulatedDetector:
     def trace(self) -> BoxTable:
         """The true boxes with gaps, as labels or a made-up test would give them: almost no jitter, and no clutter."""
         rng, truth = self.rng, self.truth
-        noise = self._noise(truth, 1, [0, 1, 0], 0.4)[:, 0] + rng.uniform(0, 3) * (truth.visibility - 1)
+        noise = self._noise(truth, 1, [0, 1, 0], 0.4)[:, 0] + rng.uniform(0, 8) * (truth.visibility - 1)
         boxes = _perturb(truth.boxes, rng.normal(0, max(0, rng.uniform(-0.02, 0.02)), truth.boxes.shape))
         spread = max(0, rng.uniform(-0.1, 0.15)) * self._noise(truth, 1, [1, 0, rng.integers(2)], 1)[:, 0]
         scores = (rng.uniform(0.6, 1) + spread).clip(0.3, 1)

@@ -6,10 +6,11 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit
 
-from relgraph.boxes import iou, to_centres, visible_share
+from relgraph.boxes import iou, to_centres, to_corners, visible_share
 from relgraph.data.sequence import Sequence
 from relgraph.data.simulated_detector import SimulatedDetector
 from relgraph.data.table import BoxTable
+from relgraph.tracking.interpolation import interpolate_gaps
 
 PEOPLE_AND_LOOKALIKES = (-1, 1, 2, 7, 8, 12)  # in MOTChallenge's classes
 STRIDES = {1: 0.62, 2: 0.15, 3: 0.15, 4: 0.04, 6: 0.04}
@@ -29,8 +30,8 @@ def random_episode(sequence: Sequence, frames: int, rng: np.random.Generator) ->
     truth = _select(sequence.truth, numbers)
     truth = _with_visibility(truth[np.isin(truth.classes, PEOPLE_AND_LOOKALIKES)], len(numbers))
     size = sequence.image_size or tuple(sequence.truth.boxes[:, 2:].max(0))
-    if rng.random() < 0.08:
-        truth = _staged(truth, rate, rng)
+    if rng.random() < 0.07 and len(truth):
+        truth = _staged(truth, size, len(numbers), rate, rng)
         detections = SimulatedDetector(truth, size, rate, rng).trace()
     elif sequence.detections is not None and rng.random() < 0.82:
         detections = _degrade(_select(sequence.detections, numbers), SimulatedDetector(truth, size, rate, rng), rng)
@@ -72,17 +73,25 @@ def _crowded(truth: BoxTable, size: tuple[float, float], frames: int) -> BoxTabl
     return _with_visibility(replace(both, visibility=np.ones(len(both))), frames)
 
 
-def _staged(truth: BoxTable, rate: float, rng: np.random.Generator) -> BoxTable:
-    """What real footage seldom shows: few people, who may appear from nowhere, stand still or walk a ruled line."""
-    _, first_rows, person = np.unique(truth.ids, return_index=True, return_inverse=True)
-    count = len(first_rows)
-    cast, ruled = rng.permutation(count) < rng.choice([1, 2, 4, 12]), rng.random(count) < rng.uniform(0, 1.3)
-    entrance = rng.uniform(-0.7, 0.7, count) * truth.frames.max(initial=0)
-    start = truth.boxes[first_rows]
-    pace = rng.normal(0, [0.8, 0.2], (count, 2)) * (rng.random((count, 1)) < 0.7) * (start[:, 3:] - start[:, 1:2])
-    line = start[person] + np.tile(pace, 2)[person] * (truth.frames[:, None] - truth.frames.max(initial=0) / 2) / rate
-    boxes = np.where(ruled[person, None], line, truth.boxes)
-    return replace(truth, boxes=boxes)[cast[person] & (truth.frames >= entrance[person])]
+def _staged(truth: BoxTable, size: tuple[float, float], frames: int, rate: float, rng: np.random.Generator) -> BoxTable:
+    """What real footage seldom shows: few people, who appear from nowhere, stand still or cross on ruled lines."""
+    ids, first_rows = np.unique(truth.ids, return_index=True)
+    cast = rng.permutation(len(ids))[: rng.choice([1, 2, 2, 3, 4, 12])]
+    is_ruled = rng.random(len(cast)) < rng.uniform(0, 1.6)
+    parts = [interpolate_gaps(truth[np.isin(truth.ids, ids[cast[~is_ruled]])], rate, longest=3)]
+    meeting, ticks = to_centres(truth.boxes[first_rows[cast[0]]]), np.arange(frames)
+    for person in cast[is_ruled]:
+        middle = to_centres(truth.boxes[first_rows[person]])
+        if rng.random() < 0.6:
+            middle = meeting * np.exp([0, 0, 0.2, 0.2] * rng.normal(size=1)) + meeting[3] * rng.normal(
+                0, [0.3, 0.1, 0, 0]
+            )
+        pace = middle[3] * rng.normal(0, [0.8, 0.15, 0, 0]) * (rng.random() < 0.7)
+        line = middle + pace * (ticks[:, None] - frames / 2) / rate
+        shown = (ticks >= rng.uniform(-0.7, 0.5) * frames) & ((line[:, :2] > 0) & (line[:, :2] < size)).all(1)
+        parts.append(BoxTable.of(ticks, to_corners(line), ids[person])[shown])
+    staged = BoxTable.concatenate(parts)
+    return _with_visibility(replace(staged, visibility=np.ones(len(staged))), frames)
 
 
 def _degrade(detections: BoxTable, other: SimulatedDetector, rng: np.random.Generator) -> BoxTable:
