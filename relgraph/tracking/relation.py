@@ -127,6 +127,7 @@ class RelationTracker(OnlineTracker):
             return self._report(np.zeros(0, bool), np.zeros((0, 4)), np.zeros(0))
         unit = motion.units(tracks)
         offsets, beliefs, recall = self._judge(self._graph(unit, seconds))
+        beliefs = beliefs / (beliefs + (1 - beliefs) * np.exp(self.stream.doubt(tracks.record[:, 2])))
         tracks.credit += seconds * beliefs * (tracks.gap == 0)
         # The more people a detector misses, the less a wrong box costs beside a right one.
         needed = np.where(tracks.id > 0, self.report_threshold, self.debut_threshold) * recall

@@ -8,6 +8,7 @@ from relgraph.tracking.table import Table
 MEMORY = 2048  # detections
 USUAL_HEIGHT = 100  # scenes are rescaled so that their median box is this tall
 SCORE_CUES = 5
+DOUBT, LEEWAY = 6, 0.83  # per unit of the log-odds cue, which is a third of the log-odds
 
 
 class Stream(Table):
@@ -32,20 +33,48 @@ class Stream(Table):
         The cues are the rank, the level between the stream's extremes, that level's log-odds, the stream's mean level,
         and a 1. All are 0 when the scores are constant or flags, which says nothing about confidence.
         """
-        cues = np.zeros((len(scores), SCORE_CUES))
-        if not len(scores):
+        cues, known = np.zeros((len(scores), SCORE_CUES)), np.sort(self.score)
+        if not _are_graded(known):
             return cues
-        known = np.sort(self.score)
-        lowest, highest = known[0], known[-1]
-        flags = lowest == 0 and highest == 1 and known[known.searchsorted(0, "right")] == 1
-        if (lowest == highest and not 0 < lowest < 0.5) or flags:
-            return cues
-        floor = min(lowest, highest - 1) if lowest < 0 else 0.0  # margins that hardly differ are all good
-        span = max(highest - floor, 0.5)  # a stream of nothing but weak scores stays weak
-        level = (scores - floor) / span
+        level = _levels(scores, known)
         cues[:, 0] = (known.searchsorted(scores) + known.searchsorted(scores, "right")) / len(known) - 1
         cues[:, 1] = 2 * level - 1
-        cues[:, 2] = np.log((level + 0.01) / (1.005 - level)) / 3
-        cues[:, 3] = 2 * (known.mean() - floor) / span - 1
+        cues[:, 2] = _log_odds(level)
+        cues[:, 3] = 2 * _levels(known.mean(), known) - 1
         cues[:, 4] = 1
         return cues
+
+    def doubt(self, log_odds: np.ndarray) -> np.ndarray:
+        """What to take off the log-odds of tracks, given the running mean of their third cue.
+
+        A detector that is sure of people and yet gives many weak boxes sees things, often as steadily as it sees
+        people. Its tracks are doubted for scoring far below its best fifth, the more so the more weak boxes it gives.
+        """
+        known = np.sort(self.score)
+        if not _are_graded(known):
+            return np.zeros(len(log_odds))
+        levels = _levels(known, known)
+        usual = levels[len(levels) * 4 // 5]
+        weak_share = levels.searchsorted(usual / 2) / len(levels)
+        return DOUBT * weak_share * np.maximum(_log_odds(usual) - log_odds - LEEWAY, 0)
+
+
+def _are_graded(known: np.ndarray) -> bool:
+    """Whether sorted scores say anything about confidence."""
+    if not len(known):
+        return False
+    lowest, highest = known[0], known[-1]
+    if lowest == highest:
+        return 0 < lowest < 0.5
+    return not (lowest == 0 and highest == 1 and known[known.searchsorted(0, "right")] == 1)
+
+
+def _levels(scores: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Scores from 0 to 1, between the extremes of the sorted ``known`` ones."""
+    lowest, highest = known[0], known[-1]
+    floor = min(lowest, highest - 1) if lowest < 0 else 0.0  # margins that hardly differ are all good
+    return (scores - floor) / max(highest - floor, 0.5)  # a stream of nothing but weak scores stays weak
+
+
+def _log_odds(levels: np.ndarray) -> np.ndarray:
+    return np.log((levels + 0.01) / (1.005 - levels)) / 3

@@ -133,6 +133,17 @@ def test_flags_and_constants_count_as_no_scores(scores):
     assert not described(scores).any()
 
 
+def test_weak_tracks_are_doubted_only_where_weak_boxes_abound():
+    def doubts(scores):
+        stream = Stream()
+        stream.remember(Detections.of([A] * len(scores), scores))
+        return stream.doubt(stream.describe(np.array([0.4, 0.99]))[:, 2]).tolist()
+
+    assert doubts([0.6] * 10 + [0.99] * 10) == doubts([1] * 20) == [0, 0]
+    weak, sure = doubts([0.2] * 10 + [0.99] * 10)
+    assert (weak > 2, sure) == (True, 0)
+
+
 def test_the_stream_forgets():
     stream = Stream()
     for height in (50, 200):
