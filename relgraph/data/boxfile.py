@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from relgraph.boxes import to_corners
-from relgraph.data.layout import layout_of
+from relgraph.data.layout import MOT_ORDER, layout_of
 from relgraph.data.limits import MAX_BOXES_PER_FRAME, MAX_FRAME
 from relgraph.data.sheet import Sheet, read_sheet
 from relgraph.data.table import BoxTable
@@ -23,13 +23,13 @@ ROWS_PER_WRITE = 50_000
 
 def read_boxes(path: str | Path) -> BoxTable:
     """Read detections, tracks or ground truth, in the file's order. docs/formats.md lists the forms accepted."""
-    return _to_table(read_sheet(Path(path)))
+    return _to_table(read_sheet(Path(path)), needs_ids=False)
 
 
 def read_tracks(path: str | Path) -> BoxTable:
     """Read boxes that must have identities, as results and ground truth do: each at most once in a frame."""
     sheet = read_sheet(Path(path))
-    table = _to_table(sheet)
+    table = _to_table(sheet, needs_ids=True)
     if len(table) and (table.ids == -1).all():
         raise InputError(f"{path} has no identities (every id is -1 or absent): this is a detection file")
     if repeat := repeated_identity(table):
@@ -82,10 +82,12 @@ def _write(path: str | Path, table: BoxTable, ids: np.ndarray, last_fields: str)
             file.writelines(row_format % row for row in rows)
 
 
-def _to_table(sheet: Sheet) -> BoxTable:
+def _to_table(sheet: Sheet, needs_ids: bool) -> BoxTable:
     if sheet.cells.empty:
         return BoxTable.of([], [])
     layout = layout_of(sheet)
+    if not needs_ids and sheet.header and "id" in layout and _is_text(sheet.cells[layout["id"]]):
+        del layout["id"]
 
     def optional(name: str, default: float) -> np.ndarray:
         if name not in layout or sheet.cells[layout[name]].isna().all():
@@ -107,6 +109,10 @@ def _to_table(sheet: Sheet) -> BoxTable:
         _classes(sheet, layout["class"]) if "class" in layout else -1,
         -1 if (visibility > 1).any() else np.nan_to_num(visibility, nan=-1),  # some trackers put a row number there
     )
+
+
+def _is_text(cells: pd.Series) -> bool:
+    return not pd.api.types.is_numeric_dtype(cells) and pd.to_numeric(cells, "coerce").isna().all()
 
 
 def _is_whole(values: np.ndarray) -> np.ndarray:
@@ -135,15 +141,27 @@ def _corners(sheet: Sheet, layout: dict[str, int]) -> np.ndarray:
     if "centre_x" in layout:
         return to_corners(columns("centre_x", "centre_y", "width", "height"))
     origin, size = columns("left", "top"), columns("width", "height")
-    if sheet.header is None and (size > origin).all() and len(np.unique(origin, axis=0)) >= 50:
-        log.warning("%s: fields 5 and 6 are read as width and height, but look like corners; add a header", sheet.path)
+    if sheet.header is None:
+        _refuse_other_orders(sheet, origin, size)
     return np.hstack([origin, origin + size])
+
+
+def _refuse_other_orders(sheet: Sheet, origin: np.ndarray, size: np.ndarray) -> None:
+    """Widths do not follow the left edge about as a right edge does, and heights are not all between 0 and 1."""
+    whole = np.isfinite(origin + size).all(axis=1)
+    origin, size = origin[whole], size[whole]
+    advice = f"name the columns in a header, or put them in the order {', '.join(MOT_ORDER)}"
+    if len(size) and 0 < size[:, 1].max() <= 1 and np.median(size[:, 0]) > 2:
+        raise InputError(f"{sheet.path}: field 6 looks like a score, not a height; {advice}")
+    moves = len(np.unique(origin[:, 0])) >= 5 and origin[:, 0].std() > 0.1 * (size - origin)[:, 0].mean()
+    if moves and (size > origin).all() and (size - origin)[:, 0].std() < 0.7 * size[:, 0].std():
+        raise InputError(f"{sheet.path}: fields 5 and 6 look like a corner, not a width and a height; {advice}")
 
 
 def _classes(sheet: Sheet, column: int) -> np.ndarray:
     """Class numbers. People are 1, as in MOTChallenge; any other name becomes a checksum, the same in every file."""
     cells = sheet.cells[column]
-    if not pd.api.types.is_numeric_dtype(cells) and pd.to_numeric(cells, "coerce").isna().all():
+    if _is_text(cells):
         codes, names = pd.factorize(cells.str.normalize("NFKC").str.strip().str.lower())
         numbers = [1 if name in ("person", "pedestrian") else zlib.crc32(name.encode()) % 10**7 for name in names]
         log.info("%s: classes are numbered %s", sheet.path, dict(zip(names[:20], numbers, strict=False)))

@@ -13,9 +13,11 @@ SPELLINGS = {
     "centre_y": "cy yc y_center center_y y_centre centre_y",
     "width": "w bb_width bbox_width bbox_w box_width width",
     "height": "h bb_height bbox_height bbox_h box_height height",
-    "score": "score scores conf confidence prob probability det_score",
+    "score": "score scores conf confidence prob probability det_score detection_score confidence_score conf_score"
+    " det_conf detection_confidence bbox_score box_score certainty objectness",
     "class": "class_id category_id class cls category label class_name",
     "visibility": "visibility vis",
+    "video": "video video_id video_name sequence sequence_name seq seq_name clip camera camera_id",
 }
 BOX_FORMS = (
     ("left", "top", "right", "bottom"),

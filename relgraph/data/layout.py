@@ -28,6 +28,10 @@ def _by_name(sheet: Sheet, header: list[str]) -> dict[str, int]:
                 f"{sheet.path} has no {name} column; the names accepted are {', '.join(SPELLINGS[name].split())}. "
                 "A box is x1,y1,x2,y2 or left,top,width,height or cx,cy,w,h"
             )
+    if "video" in found and (videos := sheet.cells[found["video"]].nunique()) > 1:
+        raise InputError(
+            f"{sheet.path} holds {videos} videos, by its column {header[found['video']]!r}: save a file for each"
+        )
     return {name: found[name] for name in ("frame", "id", *form, "score", "class", "visibility") if name in found}
 
 
@@ -57,5 +61,8 @@ def _refuse_row_numbers(sheet: Sheet) -> None:
     """A table saved with its index but no header has every column one place to the right."""
     cells = sheet.cells
     counts_rows = len(cells) > 1 and cells.shape[1] > 6 and np.array_equal(cells[0], np.arange(len(cells)))
-    if counts_rows and (cells.shape[1] == 11 or (cells[2] == -1).all()):
+    if not counts_rows:
+        return
+    counts_frames = cells[1].is_monotonic_increasing and cells[1].nunique() > 2
+    if cells.shape[1] == 11 or (cells[2] == -1).all() or counts_frames:
         raise InputError(f"{sheet.path}: field 1 numbers the rows; save it without the index, or with a header")

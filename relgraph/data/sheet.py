@@ -14,7 +14,7 @@ from relgraph.errors import InputError
 
 SEPARATORS = ";\t|, "  # in this order, since a comma may be a decimal mark and a space may be padding
 PADDING = SEPARATORS + '"\xa0'
-NUMBER = re.compile(r"[-+]?[.,]?\d[-+.,\deE]*")
+NUMBER = re.compile(r"[-+]?[.,]?\d[-+.,\deE]*|nan|NaN")
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,8 @@ def _find_header(path: Path, lines: list[str]) -> tuple[list[str] | None, int]:
 
 
 def _parse(path: Path, header: list[str] | None, rows: list[str], lines: np.ndarray) -> Sheet:
-    separator = _separator(rows[0])
+    fitting = (mark for mark in SEPARATORS if header and len(_split(rows[0], mark)) == len(header))
+    separator = next(fitting, _separator(rows[0]))
     if separator == " ":
         rows = [" ".join(row.split()) for row in rows]
     first = header or _split(rows[0], separator)

@@ -65,6 +65,10 @@ class VideoFile:
             width, height = self.size[::-1] if turns % 2 else self.size
             yield np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24", width=width, height=height), turns))
 
+    def count_frames(self) -> int:
+        """How many frames decode, whatever the file claims."""
+        return sum(1 for _ in self._decode())
+
     def _decode(self) -> Iterator[av.VideoFrame]:
         """Every frame that decodes, with a notice at the end if the file is damaged or shorter than it claims."""
         decoded, packets, seconds, damaged = 0, 0, 0.0, False

@@ -33,6 +33,7 @@ def saved(tmp_path):
         "frame,x1,y1,x2,y2,score\n1,100,100,150.5,230,0.9\n2,102.25,100,152.25,230,0.8",
         "# frame x0 y0 x1 y1\n1e0 100 100 150.5 230\n2e0 102.25 100 152.25 230",
         'Note,H,W,Top,Left (px),Frame ID\n"a, b",130,50.5,100,100,1\n,130,50,100,102.25,2',
+        "id,frame,x,y,w,h,tags\nd0,1,100,100,50.5,130,a;b;c\nd1,2,102.25,100,50,130,a|b|c",
         "frame;cx;cy;w;h\n1;125,25;165;50,5;130\n2;127,25;165;50;130",
     ],
 )
@@ -104,6 +105,9 @@ def test_an_empty_file_is_an_empty_table(saved, text):
         ("1,100.5,100,150,230,0.9", "name them in a header"),
         ("0,1,-1,1,1,5,5,1\n1,1,-1,1,1,5,5,1", "numbers the rows"),
         ("x,7,1,1,5,5,1\n" + CLEAN, r"line 1, field 1 \(frame\)"),
+        ("1,100,100,150,230,0.9", "field 6 looks like a score"),
+        ("0,1,5,5,9,9,1\n1,2,5,5,9,9,1\n2,3,5,5,9,9,1", "numbers the rows"),
+        ("video,frame,id,x,y,w,h\na,1,1,1,1,5,5\nb,1,2,1,1,5,5", "holds 2 videos"),
         ("1,1,1,5,5", "a row needs frame, id"),
         ("1.5,1,1,1,5,5", "not a whole number"),
         ("1700000000,1,1,1,5,5", "from 0 to 10,000,000"),
@@ -121,9 +125,14 @@ def test_utf16_is_refused_with_the_remedy(saved):
         read_boxes(saved(CLEAN, "utf-16"))
 
 
-def test_corners_without_a_header_get_a_notice(saved, caplog):
-    read_boxes(saved("".join(f"{n},-1,{n},{n},{n + 50},{n + 130}\n" for n in range(60))))
-    assert "look like corners" in caplog.text
+def test_corners_without_a_header_are_refused_but_a_close_up_is_not(saved):
+    with pytest.raises(InputError, match="look like a corner"):
+        read_boxes(saved("".join(f"{n},-1,{9 * n},{n},{9 * n + 50},{n + 130}\n" for n in range(9))))
+    assert len(read_boxes(saved("".join(f"{n},-1,{20 * n},9,{300 + n},400\n" for n in range(9))))) == 9
+
+
+def test_a_first_row_of_nans_is_no_header(saved):
+    assert read_boxes(saved("1,-1,nan,nan,nan,nan,0.9\n2,-1,5,5,9,9,0.9")).frames.tolist() == [1, 2]
 
 
 @pytest.mark.parametrize(
