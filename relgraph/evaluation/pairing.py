@@ -42,6 +42,8 @@ def with_results(
         if sequence.name not in results:
             raise InputError(f"there is no result for {sequence.name}")
         _check_frames(sequence, sequence.truth, results[sequence.name])
+        if 0 < np.abs(results[sequence.name].boxes).max(initial=0) <= 1.5 < sequence.truth.boxes.max(initial=0):
+            raise InputError(f"{sequence.name}: the results lie in 0-1, but the ground truth is in pixels")
         found.append((sequence.name, sequence.truth, results[sequence.name]))
     if not found:
         raise InputError("there are no sequences to score")

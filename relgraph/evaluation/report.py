@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from relgraph.evaluation.tracking import THRESHOLDS
-from relgraph.record import Record, identity
+from relgraph.record import Record, checksum, identity
 
 METRICS = ("HOTA", "DetA", "AssA", "IDF1", "MOTA", "MOTP", "IDSW")
 CAMERAS = ("HOTA_static", "HOTA_moving")
@@ -20,14 +20,16 @@ _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"} | {s
 
 
 def summarise(records: Iterable[Record]) -> pd.DataFrame:
-    """A row for each set of jobs that differ only in their seed.
+    """A row for each set of jobs that differ only in their seed, and read the same data.
 
     The columns up to ``mode`` tell the rows apart. Then come the counts of ``seeds`` that finished and of jobs that are
     ``failed`` or ``unfinished``, the ``mean_degree``, and each score's mean with its standard deviation as ``*_std``.
     """
     groups: dict[str, list[Record]] = defaultdict(list)
     for record in records:
-        groups[json.dumps(identity(record.config) | {"seed": None}, sort_keys=True)].append(record)
+        groups[json.dumps(identity(record.config) | _data_checksums(record) | {"seed": None}, sort_keys=True)].append(
+            record
+        )
     settings = [json.loads(key) for key in groups]
     varying = _varying(settings)
     rows = [
@@ -91,6 +93,13 @@ def as_csv(table: pd.DataFrame) -> str:
     """All columns, with a quote before any text that a spreadsheet would run as a formula."""
     inert = table.map(lambda cell: re.sub(r"^[=+\-@\t\r]", r"'\g<0>", cell) if isinstance(cell, str) else cell)
     return inert.to_csv(index=False, float_format="%.6g", lineterminator="\n")
+
+
+def _data_checksums(record: Record) -> dict[str, str]:
+    """What the job read, since a folder may have changed between two jobs that name it."""
+    return {
+        f"checksum.{name}": checksum([json.dumps(read).encode()])[:8] for name, read in record.inputs.items() if read
+    }
 
 
 def _varying(settings: list[dict[str, Any]]) -> list[str]:

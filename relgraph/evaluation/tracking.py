@@ -39,7 +39,7 @@ def evaluate(
     """
     paired = with_results(sequences, results)
     if not any(len(truth.people()) for _, truth, _ in paired):
-        raise InputError("the ground truth has no box to score: one needs class 1 or none, and a column 7 other than 0")
+        raise InputError("the ground truth has no box to score: people have class 1 or none, and a score other than 0")
     if (workers := min(processes, len(paired))) > 1:
         leave_ctrl_c_to_parent = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
         with ProcessPoolExecutor(workers, initializer=leave_ctrl_c_to_parent) as pool:

@@ -22,6 +22,12 @@ def test_seeds_are_averaged_and_thresholds_sorted_as_numbers():
     assert plot_sweep(table).axes[0].lines[0].get_xydata().tolist() == [[5, 40], [10, 52]]
 
 
+def test_jobs_on_a_folder_that_changed_are_not_pooled():
+    jobs = [job(50, 5), job(60, 5, "seed=1")]
+    jobs[0].inputs, jobs[1].inputs = {"validation": ["a", "b"]}, {"validation": ["a"]}
+    assert summarise(jobs)["checksum.validation"].nunique() == 2
+
+
 def test_other_settings_split_rows_and_their_text_stays_text():
     table = summarise([job(50, 5), job(60, 5, "data.root='=<b>|$_x$&'")])
     assert sorted(table["HOTA"]) == [50, 60]

@@ -94,6 +94,7 @@ def test_motp_is_the_mean_overlap():
         (standing([0, 1]), standing([1, 2]), range(99), "from 1, but the ground truth from 0"),
         (standing([1, 2]), standing([3]), range(1, 3), "reach frame 3"),
         (standing([1, 2]), standing([1, 1]), range(1, 3), "appears twice"),
+        (standing([1]), standing([1], box=[0.1, 0.1, 0.2, 0.4]), range(1, 3), "lie in 0-1"),
         (standing([1], classes=0), standing([1]), range(1, 3), "no box to score"),
         (standing([1]), standing([1] * 20_000, range(20_000)), range(1, 3), "20,001 identities"),
     ],
