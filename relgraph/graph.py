@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor
-from torch_geometric.data import Data
+from torch_geometric.data import Batch, Data
 from torch_geometric.transforms import BaseTransform
 
 from relgraph.errors import InputError
@@ -30,6 +30,8 @@ class RelationGraph(BaseTransform):
     def forward(self, data: Data) -> Data:
         if "boxes" not in data:
             raise InputError("RelationGraph needs data.boxes, the corners (x1, y1, x2, y2) of each node")
+        if isinstance(data, Batch):  # built anew, so that it can be taken apart again
+            return Batch.from_data_list([self.forward(graph) for graph in data.to_data_list()])
         data.edge_index, distance = relation_edges(data.boxes, self.d_th, data.batch)
         data.edge_attr = distance.unsqueeze(1)
         data.num_nodes = len(data.boxes)

@@ -72,11 +72,12 @@ def test_half_precision_does_not_change_the_edges(search, dtype):
 
 
 def test_the_transform_treats_a_batch_as_separate_frames():
-    frames = [Data(boxes=crowd(count, seed=count), num_nodes=count) for count in (20, 0, 30)]
+    frames = [Data(boxes=crowd(count, seed=count)) for count in (20, 0, 30)]
     together = RelationGraph(20)(Batch.from_data_list(frames))
     apart = Batch.from_data_list([RelationGraph(20)(frame) for frame in frames])
     assert torch.equal(together.edge_index, apart.edge_index)
     assert torch.equal(together.edge_attr, apart.edge_attr)
+    assert torch.equal(together[2].edge_index, RelationGraph(20)(frames[2]).edge_index)
     assert "edge_index" not in frames[0]
 
 
