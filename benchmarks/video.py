@@ -45,7 +45,7 @@ def time_frames(plain: bool, video: Path, boxes: Path, weights: Path | None, fra
     from benchmarks.plain_tracktor import PlainTracktor
     from relgraph import RelTracktor
     from relgraph.detection.faster_rcnn import Detector
-    from relgraph.hardware import default_device
+    from relgraph.hardware import choose_device
 
     relating: list[float] = []
 
@@ -56,7 +56,7 @@ def time_frames(plain: bool, video: Path, boxes: Path, weights: Path | None, fra
         return result
 
     model, times = resnet50(weights), []
-    tracker = PlainTracktor(model, default_device()) if plain else RelTracktor(Detector(model))
+    tracker = PlainTracktor(model, choose_device()) if plain else RelTracktor(Detector(model))
     for name in () if plain else ("_predict", "_propose", "_associate", "_conclude"):
         setattr(tracker, name, partial(timed, relating, getattr(tracker, name)))
     given = read_boxes(boxes).by_frame(range(1, frames + WARM_UP + 1))

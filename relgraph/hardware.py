@@ -2,10 +2,17 @@
 
 import torch
 
+from relgraph.errors import InputError
 
-def default_device() -> torch.device:
-    """CUDA when there is a GPU, else the CPU."""
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+def choose_device(wanted: str | torch.device | None = None) -> torch.device:
+    """The device that was asked for. By default CUDA when there is a GPU, else the CPU."""
+    if wanted is None:
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.empty(0, device=wanted).device
+    except (RuntimeError, AssertionError) as error:  # the second is from a build of torch without CUDA
+        raise InputError(f"the device {wanted} cannot be used: {str(error).splitlines()[0]}") from error
 
 
 def reduced_precision(device: torch.device, enabled: bool = True) -> torch.autocast:

@@ -71,6 +71,10 @@ def quote_paths(overrides: list[str]) -> list[str]:
 @contextmanager
 def explaining(overrides: list[str]) -> Iterator[None]:
     """Turn Hydra's errors into one line, with the nearest name to one that is mistyped."""
+    for override in overrides:
+        key, _, value = override.partition("=")
+        if override.startswith("~") or (key in GROUPS[:5] and value == "null"):
+            raise InputError(f"{override}: a setting can be changed, but not removed")
     try:
         yield
     except OverrideParseException as error:
@@ -85,7 +89,8 @@ def explaining(overrides: list[str]) -> Iterator[None]:
         hint = _nearest(choice, list(error.options))
         raise InputError(f"there is no {group}={choice}{hint} Choose from {', '.join(error.options)}") from error
     except (HydraException, OmegaConfBaseException) as error:
-        raise InputError(_unknown_key(overrides) or _first_line(error)) from error
+        hint = "; to sweep over several values, use relgraph run -m" if "Ambiguous value" in str(error) else ""
+        raise InputError(_unknown_key(overrides) or _first_line(error) + hint) from error
 
 
 def _compose(overrides: list[str]) -> DictConfig:
@@ -101,6 +106,8 @@ def _unknown_key(overrides: list[str]) -> str | None:
         return None
     known = [*GROUPS, *(key for key in settings if not key.endswith(("._target_", ".name")))]
     for key in (key_of(override) for override in overrides if not override.startswith(("+", "-", "hydra"))):
+        if key in ("fps", "out", "render"):
+            return f"there is no setting {key}; did you mean --{key}?"
         if not any(f"{name}.".startswith(f"{key}.") for name in known):
             same_ending = [name for name in known if name.endswith(f".{key.rpartition('.')[2]}")]
             group = key.rpartition(".")[0]

@@ -3,7 +3,7 @@
 import argparse
 
 from relgraph.cli.config import load_config, refuse_others
-from relgraph.cli.outputs import protect_inputs, working_on
+from relgraph.cli.outputs import protect_inputs, protect_other_kind, working_on
 from relgraph.cli.toolkit import Toolkit
 from relgraph.data.boxfile import write_detections
 from relgraph.data.sequence import open_sequences
@@ -18,7 +18,9 @@ def main(args: argparse.Namespace) -> None:
     sequences = open_sequences(args.source, args.fps)
     if blind := [sequence.name for sequence in sequences if sequence.footage is None]:
         raise InputError(f"{blind[0]} has no images to find people in")
-    protect_inputs((args.out / f"{sequence.name}.txt" for sequence in sequences), args.source)
+    outputs = [args.out / f"{sequence.name}.txt" for sequence in sequences]
+    protect_inputs(outputs, args.source)
+    protect_other_kind(outputs, detections=True)
     detector = Toolkit(config).detector
     for sequence in sequences:
         name = f"{sequence.name}.txt"

@@ -2,10 +2,10 @@
 
 import argparse
 import logging
-import math
 import os
 import re
 import sys
+from fractions import Fraction
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
@@ -72,9 +72,9 @@ def _describe(error: Exception) -> str:
 
 def _frame_rate(text: str) -> float:
     try:
-        if 0 < float(text) < math.inf:
-            return float(text)
-    except ValueError:
+        if Fraction(text) > 0:  # such as 30000/1001
+            return float(Fraction(text))
+    except (ValueError, ArithmeticError):
         pass
     raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")
 

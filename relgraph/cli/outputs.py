@@ -30,6 +30,16 @@ def protect_inputs(outputs: Iterable[Path], source: Path, others: Iterable[Path]
             raise InputError(f"{output} is a folder, where a file has to be written")
 
 
+def protect_other_kind(outputs: Iterable[Path], detections: bool) -> None:
+    """Refuse to write tracks over saved detections, or detections over tracks: both are named ``<sequence>.txt``."""
+    for output in filter(Path.is_file, outputs):
+        with output.open("rb") as file:
+            fields = file.readline(200).split(b",")
+        if len(fields) == 10 and (fields[1] == b"-1") != detections:
+            held = "tracks" if detections else "saved detections"
+            raise InputError(f"{output} holds {held}, and will not be overwritten: choose another --out")
+
+
 class Work:
     """The passes over one sequence.
 

@@ -22,11 +22,13 @@ from relgraph.record import job_name
 
 log = logging.getLogger(__name__)
 
+SWEEP_FLAGS = ("-m", "--multirun")
+
 
 def main(args: argparse.Namespace) -> int:
     """Run one job or a sweep. A failed job lets the others finish, and then fails the command."""
-    arguments = quote_paths(args.arguments)
-    only_jobs = not any(word.startswith("-") and word not in ("-m", "--multirun") for word in arguments)
+    arguments = sorted(quote_paths(args.arguments), key=lambda word: word not in SWEEP_FLAGS)  # Hydra wants them first
+    only_jobs = not any(word.startswith("-") and word not in SWEEP_FLAGS for word in arguments)
     if only_jobs and "experiment" not in map(key_of, arguments):
         raise InputError(f"name what to run with experiment=NAME, one of {', '.join(options('experiment'))}")
     OmegaConf.register_new_resolver("job_name", _job_name, replace=True)

@@ -49,6 +49,8 @@ def score(kit: Toolkit, sequences: list[Sequence], folder: Path, cache: Path) ->
         if len(set(moves.values())) == 2
     }
     has_graph = kit.has_model and kit.model.edges and kit.model.encoder is not None
+    if kit.config["model"]["d_th"] is not None and not has_graph:
+        log.warning("this tracker has no edges, so model.d_th changes nothing")
     return {
         "data": "simulated" if simulated else "simulated detections" if made_up else "real",
         "online": kit.is_online,

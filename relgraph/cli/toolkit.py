@@ -22,6 +22,7 @@ from relgraph.tracking.interpolation import interpolate_gaps
 from relgraph.tracking.run import Detect
 from relgraph.tracking.settings import check_range
 
+SUPPLIED = ("frame_rate", "image_size", "model", "detector")  # by the source and the other groups
 KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
@@ -104,7 +105,7 @@ class Toolkit:
         for sequence in sequences:
             name = sequence.name
             if saved or source == "private":
-                sequence = replace(sequence, detections=_read_for(sequence, saved[name]) if saved else None)
+                sequence = _with_saved(sequence, saved[name]) if saved else replace(sequence, detections=None)
             if source == "public" and sequence.detections is None:
                 raise InputError(f"{name} has no det/det.txt, so no public detections: use detections=private")
             if sequence.footage is None and sequence.detections is None:
@@ -129,7 +130,7 @@ def checked(target: Callable[..., Any], settings: Mapping[str, Any], group: str,
     """Settings as keywords for ``target``, if it knows their names and they have the types that it declares."""
     known, keywords = parameters(target), {name: value for name, value in settings.items() if name not in skipped}
     for name, value in keywords.items():
-        if name not in known:
+        if name not in known or name in SUPPLIED:
             raise InputError(f"{group}.{name} does not apply to {target.__name__}")
         kinds = get_args(known[name].annotation) or (known[name].annotation,)
         fits = type(value) in kinds or (type(value) is int and float in kinds)
@@ -139,15 +140,18 @@ def checked(target: Callable[..., Any], settings: Mapping[str, Any], group: str,
     return keywords
 
 
-def _read_for(sequence: Sequence, path: Path) -> BoxTable:
+def _with_saved(sequence: Sequence, path: Path) -> Sequence:
+    from relgraph.data.video import VideoFile
+
     table, frames = read_boxes(path), sequence.frames
-    is_estimate = hasattr(sequence.footage, "length")  # a video may hold more frames than it claims
-    if len(table) and (table.frames.min() < frames.start or (table.frames.max() >= frames.stop and not is_estimate)):
+    if isinstance(sequence.footage, VideoFile) and table.frames.max(initial=0) >= frames.stop:
+        frames = range(1, sequence.footage.count_frames() + 1)  # it may hold more than it claims
+    if len(table) and (table.frames.min() < frames.start or table.frames.max() >= frames.stop):
         raise InputError(
             f"{path} runs from frame {table.frames.min()} to {table.frames.max()}, "
             f"but {sequence.name} from {frames.start} to {frames.stop - 1}"
         )
-    return table
+    return replace(sequence, frames=frames, detections=table)
 
 
 def _callable(target: str | None, arguments: Mapping[str, Any]) -> Detect:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from relgraph.cli.config import TRACKING_KEYS, key_of, load_config, refuse_others
-from relgraph.cli.outputs import Work, protect_inputs, working_on
+from relgraph.cli.outputs import Work, protect_inputs, protect_other_kind, working_on
 from relgraph.cli.toolkit import Toolkit
 from relgraph.data.boxfile import write_tracks
 from relgraph.data.sequence import Sequence, open_sequences
@@ -26,8 +26,9 @@ def main(args: argparse.Namespace) -> None:
     sequences = open_sequences(args.source, args.fps)
     kit = _choose(args.overrides, all(sequence.footage is not None for sequence in sequences))
     suffixes = (".txt", ".mp4") if args.render else (".txt",)
-    outputs = (args.out / f"{sequence.name}{suffix}" for sequence in sequences for suffix in suffixes)
+    outputs = [args.out / f"{sequence.name}{suffix}" for sequence in sequences for suffix in suffixes]
     protect_inputs(outputs, args.source, kit.saved_detections(sequences).values())
+    protect_other_kind((output for output in outputs if output.suffix == ".txt"), detections=False)
     sequences = kit.prepare(sequences)
     _announce(kit, sequences, {key_of(override).partition(".")[0] for override in args.overrides})
     for sequence in sequences:

@@ -15,7 +15,7 @@ from torchvision.ops import nms
 
 from relgraph.detection.classes import class_number
 from relgraph.detection.plain import as_pixels
-from relgraph.hardware import default_device, reduced_precision
+from relgraph.hardware import choose_device, reduced_precision
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Detector:
         self, model: FasterRCNN, label: int | str = 1, float32: bool = False, device: str | torch.device | None = None
     ) -> None:
         self.label = class_number(label, model.roi_heads.box_predictor.cls_score.out_features)
-        self.device = default_device() if device is None else torch.device(device)
+        self.device = choose_device(device)
         self.model = model.eval().requires_grad_(False).to(self.device, memory_format=torch.channels_last)
         self.float32 = float32
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from relgraph.errors import InputError
-from relgraph.hardware import default_device
+from relgraph.hardware import choose_device
 
 
 class FrameDetector(Protocol):
@@ -29,7 +29,7 @@ class PlainDetector:
     """
 
     def __init__(self, model: nn.Module, label: int | None = 1, device: str | torch.device | None = None) -> None:
-        self.device = default_device() if device is None else torch.device(device)
+        self.device = choose_device(device)
         self.model, self.label = model.eval().requires_grad_(False).to(self.device), label
 
     def __call__(self, image: np.ndarray, /) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

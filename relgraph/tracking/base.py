@@ -179,8 +179,8 @@ class OnlineTracker(ABC):
 
 def check_source(frame_rate: float, image_size: tuple[int, int] | None = None) -> None:
     """Refuse a frame rate or an image size that no video has."""
-    if not 0 < frame_rate < math.inf:
-        raise InputError(f"the frame rate must be a positive number; got {frame_rate}")
+    if not 1e-6 <= frame_rate <= 1e6:
+        raise InputError(f"the frame rate must be a positive number, from 1e-6 to 1e6; got {frame_rate}")
     if image_size is not None and (len(image_size) != 2 or min(image_size) <= 0):
         raise InputError(f"image_size must be a width and a height in pixels; got {image_size}")
 

@@ -42,11 +42,16 @@ def find_fragments(detections: BoxTable) -> np.ndarray:
             overlaps = iou(detections.boxes[first:middle, None], detections.boxes[middle:stop])
             overlaps *= detections.classes[first:middle, None] == detections.classes[middle:stop]
             rows, columns = np.nonzero(overlaps >= SURE_OVERLAP)
-            close = overlaps[rows, columns, None] - SURE_LEAD
-            sure = ((overlaps[rows] > close).sum(1) == 1) & ((overlaps.T[columns] > close).sum(1) == 1)
+            rivals = np.maximum(_runners_up(overlaps)[rows], _runners_up(overlaps.T)[columns])
+            sure = rivals <= overlaps[rows, columns] - SURE_LEAD
             earlier.append(first + rows[sure])
             later.append(middle + columns[sure])
     return chains(len(detections), np.concatenate(earlier), np.concatenate(later))
+
+
+def _runners_up(overlaps: np.ndarray) -> np.ndarray:
+    """The second largest value in each row."""
+    return np.partition(overlaps, -2)[:, -2] if overlaps.shape[1] > 1 else np.zeros(len(overlaps))
 
 
 def without_camera_motion(detections: BoxTable, fragments: np.ndarray) -> BoxTable:

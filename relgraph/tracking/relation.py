@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from relgraph.errors import InputError
 from relgraph.graph import relation_edges
 from relgraph.nn.relation_model import RelationModel
 from relgraph.tracking import cues, motion
@@ -17,6 +18,7 @@ from relgraph.tracking.result import Tracks
 from relgraph.tracking.settings import check_range
 from relgraph.tracking.stream import SCORE_CUES, Stream
 
+MAX_EDGES = 500_000  # in one frame: 100 neighbours for each of the most boxes
 NO_EDGES = np.zeros((2, 0), np.int64), np.zeros(0)
 
 
@@ -140,6 +142,11 @@ class RelationTracker(OnlineTracker):
         if self.model.edges:
             edges, distance = (
                 part.numpy() for part in relation_edges(torch.from_numpy(boxes * scale), self.model.d_th)
+            )
+        if len(distance) > MAX_EDGES:
+            raise InputError(
+                f"one frame has {len(distance):,} pairs of neighbours, and the limit is {MAX_EDGES:,}: "
+                "remove duplicate boxes, as with non-maximum suppression, or lower d_th"
             )
         trust = (tracks.streak >= 3) * np.minimum(3 * tracks.credit, 1)
         motion.drift(tracks, trust, edges, np.exp(-(distance**2) / 100), self.model.scene)

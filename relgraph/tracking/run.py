@@ -1,5 +1,6 @@
 """Running a tracker or a detector over a sequence."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import count, repeat
@@ -13,6 +14,8 @@ from relgraph.errors import InputError
 from relgraph.tracking.base import OnlineTracker
 from relgraph.tracking.detections import Detections
 from relgraph.tracking.result import Tracks
+
+log = logging.getLogger(__name__)
 
 Detect = Callable[[np.ndarray], tuple[Any, ...]]
 
@@ -34,7 +37,11 @@ def follow(
     for number, image, found in read_frames(sequence, detector, images or tracker.needs_images):
         yield from _wait(tracker, range(upcoming, number))
         given = () if found is None else (found.boxes, found.scores, found.classes)
-        yield number, image, tracker.update(*given, image=image)
+        try:
+            tracks = tracker.update(*given, image=image)
+        except InputError as error:
+            raise InputError(f"{sequence.name}, frame {number}: {error}") from error
+        yield number, image, tracks
         upcoming = number + 1
     if detector is None and not (images or tracker.needs_images):
         yield from _wait(tracker, range(upcoming, sequence.frames.stop))
@@ -56,9 +63,12 @@ def read_frames(
     from relgraph.data.video import prefetch
 
     given = repeat(None) if table is None else table.by_frame(count(sequence.frames.start))
+    number = sequence.frames.start - 1
     with closing(prefetch(sequence.footage)) as footage:
         for number, image, found in zip(count(sequence.frames.start), footage, given):
             yield number, image, found if detector is None else _detect(detector, image, number)
+    if table is not None and (late := (table.frames > number).sum()):
+        log.warning("%s ends at frame %d, so %d later detections were left out", sequence.name, number, late)
 
 
 def _wait(tracker: OnlineTracker, frames: range) -> Iterator[tuple[int, None, Tracks]]:

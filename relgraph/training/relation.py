@@ -57,7 +57,9 @@ def train_relation(
     """
     for sequence in sequences:
         if sequence.truth is None or len(np.unique(sequence.truth.people().frames)) < 2:
-            raise InputError(f"{sequence.name}: training needs ground truth with people in two frames or more")
+            raise InputError(
+                f"{sequence.name}: training needs ground truth with people (class 1 or none) in two frames or more"
+            )
     weights = np.array(shares or [np.sqrt(len(sequence.frames)) for sequence in sequences])
     objective = RelationObjective(
         model, sequences, weights / weights.sum(), steps, batch_size, learning_rate, fresh_episodes

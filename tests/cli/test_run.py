@@ -163,6 +163,8 @@ def test_the_detector_trains_on_all_frames_not_held_out(monkeypatch):
     [
         ("seed=1", "name what to run"),
         ("-m experiment=d_th model.dth=5,10", "did you mean model.d_th?"),
+        ("experiment=d_th model.d_th=5,10", "use relgraph run -m"),
+        ("experiment=d_th -m model.dth=5,10", "did you mean model.d_th?"),
         ("experiment=shipped", "needs data.root"),
         (f"{POINT} data.validation=set", "in both"),
         (f"{POINT} data.hold_out=[stil]", "names stil"),

@@ -139,12 +139,24 @@ def test_a_full_disk_leaves_the_earlier_files_whole(video, monkeypatch):
         (f"track walk.mp4 --out o tracker=tracktor {BRIGHT}", "needs a Faster R-CNN"),
         ("track saved --out o seed=1", "seed has no effect"),
         ("detect saved --out o", "no images"),
+        (f"track walk.mp4 --out saved {BRIGHT}", "holds saved detections"),
+        (f"detect walk.mp4 --out tracks {BRIGHT}", "holds tracks"),
+        ("track walk.mp4 --out o tracker=sort detections=late.txt", "runs from frame 900"),
+        ("track walk.mp4 --out o detector.device=cuda:99", "cannot be used"),
+        ("track saved --out o tracker=null", "not removed"),
+        ("track saved --out o ~interpolate", "not removed"),
+        ("track saved --out o +tracker.frame_rate=5", "does not apply"),
+        ("track saved --out o fps=25", "did you mean --fps?"),
+        ("track saved --out o tracker=sort --fps 1e-300", "frame rate"),
     ],
 )
 def test_refusals_touch_nothing(video, line, message, capsys):
     Path("saved").mkdir()
     Path("link").symlink_to("saved")
-    write_boxes("saved/walk.txt", [1, 2])
+    Path("tracks").mkdir()
+    Path("saved/walk.txt").write_text("1,-1,100,100,50,130,0.9,-1,-1,-1\n")
+    Path("tracks/walk.txt").write_text("1,1,100,100,50,130,0.9,-1,-1,-1\n")
+    write_boxes("late.txt", [900])
     before = {path: path.read_bytes() for path in Path().rglob("*.[tm][xp]*")}
     assert run(line) == 1
     assert message in capsys.readouterr().err.splitlines()[-1]

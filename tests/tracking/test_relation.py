@@ -115,6 +115,11 @@ def test_bad_settings_are_refused(setting):
         RelationTracker(**setting)
 
 
+def test_a_pile_of_duplicates_is_refused():
+    with pytest.raises(InputError, match="the limit is 500,000"):
+        RelationTracker().update([A] * 800)
+
+
 def described(scores):
     stream = Stream()
     stream.remember(Detections.of([A] * len(scores), scores))
