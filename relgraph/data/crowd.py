@@ -43,7 +43,8 @@ def simulate_crowd(
     shift = camera[:, None] * [1, 0, 1, 0]
     kiosks = _project(rng.uniform(1, 3.5, 2) * [-1, 1], rng.uniform(10, 14, 2), rng.uniform(0.7, 1.1, 2), 2.6)
 
-    walkers, groups = [], []
+    walkers: list[np.ndarray] = []
+    groups = []
     crossing = 2 * REACH / 1.3
     for middle in rng.uniform(
         -crossing / 2, seconds[-1] + crossing / 2, round(1.7 * parties * (1 + seconds[-1] / crossing))

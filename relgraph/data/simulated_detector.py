@@ -54,7 +54,7 @@ class SimulatedDetector:
         rng, truth = self.rng, self.truth
         noise = self._noise(truth, 1, [0, 1, 0], 0.4)[:, 0] + rng.uniform(0, 8) * (truth.visibility - 1)
         boxes = _perturb(truth.boxes, rng.normal(0, max(0, rng.uniform(-0.02, 0.02)), truth.boxes.shape))
-        spread = max(0, rng.uniform(-0.1, 0.15)) * self._noise(truth, 1, [1, 0, rng.integers(2)], 1)[:, 0]
+        spread = max(0, rng.uniform(-0.1, 0.15)) * self._noise(truth, 1, [1, 0, int(rng.integers(2))], 1)[:, 0]
         scores = (rng.uniform(0.6, 1) + spread).clip(0.3, 1)
         return BoxTable.of(truth.frames, boxes, scores=scores)[noise > rng.uniform(-3, -1)]
 
@@ -127,7 +127,7 @@ class SimulatedDetector:
             copies.boxes + np.tile(shift, 2), 0.05 * noise[:, 1:] + (place[:, 2:] / 4 - 0.3) * [0, 0, 1, 1]
         )
         copies = replace(copies, boxes=boxes, scores=rng.uniform(-3, -1) + 1.1 * noise[:, 0])
-        return copies[((boxes[:, 2:] > 0) & (boxes[:, :2] < self.image_size)).all(1)]
+        return copies[np.all((boxes[:, 2:] > 0) & (boxes[:, :2] < self.image_size), axis=1)]
 
     def _noise(self, table: BoxTable, channels: int, mix: list[float], seconds: float) -> np.ndarray:
         """Noise for each row: a mix of a constant for its identity, a part that lasts for ``seconds``, and fresh."""

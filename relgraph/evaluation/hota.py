@@ -30,7 +30,9 @@ class VectorisedHOTA(HOTA):
         return self._compute_final_fields(fields | counts)
 
 
-def _matches(frames: list[tuple[np.ndarray, ...]], joint_lengths: np.ndarray) -> tuple[np.ndarray, ...]:
+def _matches(
+    frames: list[tuple[np.ndarray, np.ndarray, np.ndarray]], joint_lengths: np.ndarray
+) -> tuple[np.ndarray, ...]:
     """The person, track and overlap of every match. Pairs that agree over the whole sequence are preferred."""
     shared = np.zeros(joint_lengths.shape)
     for people, tracks, overlaps in frames:

@@ -100,7 +100,7 @@ class DetectorObjective(Objective):
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
         trained = [(name, weight) for name, weight in self.model.named_parameters() if weight.requires_grad]
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [weight for name, weight in trained if ".body." in name], "lr": self.learning_rate / 5},
             {"params": [weight for name, weight in trained if ".body." not in name]},
         ]

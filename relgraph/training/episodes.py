@@ -83,9 +83,8 @@ def _staged(truth: BoxTable, size: tuple[float, float], frames: int, rate: float
     for person in cast[is_ruled]:
         middle = to_centres(truth.boxes[first_rows[person]])
         if rng.random() < 0.6:
-            middle = meeting * np.exp([0, 0, 0.2, 0.2] * rng.normal(size=1)) + meeting[3] * rng.normal(
-                0, [0.3, 0.1, 0, 0]
-            )
+            middle = meeting * np.exp(rng.normal(size=1) * [0, 0, 0.2, 0.2])
+            middle += meeting[3] * rng.normal(0, [0.3, 0.1, 0, 0])
         pace = middle[3] * rng.normal(0, [0.8, 0.15, 0, 0]) * (rng.random() < 0.7)
         line = middle + pace * (ticks[:, None] - frames / 2) / rate
         shown = (ticks >= rng.uniform(-0.7, 0.5) * frames) & ((line[:, :2] > 0) & (line[:, :2] < size)).all(1)

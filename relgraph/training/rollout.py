@@ -55,7 +55,7 @@ class Rollout(RelationTracker):
             self.true_boxes[present], self.present[present] = truth.boxes, True
             self.unscored[present] = ~np.isin(truth.ids, truth.people().ids)
             self.update(found.boxes, found.scores)
-        recall = {"recall": np.float32([self.earned / max(len(episode.truth.people()), 1)])}
+        recall = {"recall": np.array([self.earned / max(len(episode.truth.people()), 1)], np.float32)}
         logs = (log for log in clips if "pair_node" in log)
         return [{name: np.concatenate(parts) for name, parts in log.items()} | recall for log in logs]
 
