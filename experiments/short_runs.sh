@@ -4,7 +4,7 @@ set -euo pipefail
 data=$1 folder=${2:-runs/short}
 
 train() {
-    relgraph run experiment=shipped "data.root='$data'" "hydra.run.dir='$folder/$1'" train.steps=1500 threads=1 "${@:2}"
+    relgraph run experiment=shipped "data.root='$data'" "hydra.run.dir='$folder/$1'" train.steps=2000 threads=1 "${@:2}"
 }
 
 train both data.mix.compact.share=0

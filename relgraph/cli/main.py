@@ -51,7 +51,10 @@ def parse_arguments(arguments: list[str]) -> argparse.Namespace:
     if not arguments or arguments[0] not in commands:
         parser.parse_args(arguments or ["--help"])  # prints the help, the version or the mistake, and exits
     command = commands[arguments[0]]
-    args = command.parse_intermixed_args(arguments[1:], argparse.Namespace(command=arguments[0]))
+    args, unknown = command.parse_known_intermixed_args(arguments[1:], argparse.Namespace(command=arguments[0]))
+    if unknown:
+        hint = "; settings are written key=value, as in tracker=sort" if args.command == "track" else ""
+        command.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
     if "source" in args:
         words = [args.source, *args.overrides]
         source = next((word for word in words if not OVERRIDE.fullmatch(word)), None)
@@ -94,6 +97,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     detect = add("detect", "save a detector's boxes, to track or score them later")
     relations = add("relations", "find who relates to whom, and who walks together, in existing tracks")
     relations.add_argument("tracks", type=Path, metavar="TRACKS", help="a box file with identities")
+    relations.add_argument("--d-th", type=float, metavar="D", help="the longest edge of relations.csv (default: 15)")
     for command in (track, detect, relations):
         command.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write into")
         command.add_argument(

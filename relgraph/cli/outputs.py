@@ -1,6 +1,7 @@
 """What ``track`` and ``detect`` share: a progress bar, Ctrl-C, and files that appear whole."""
 
 import logging
+import signal
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -77,12 +78,12 @@ class Work:
 def working_on(sequence: Sequence, out: Path) -> Iterator[Work]:
     """Yield the work on a sequence, and then move its files into ``out``.
 
-    After Ctrl-C they hold the finished frames, and stand beside an earlier run's files rather than replace them.
+    After Ctrl-C or SIGTERM they hold the finished frames, and stand beside an earlier run's files, which stay.
     """
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file, but --out names a folder")
     out.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".relgraph-", dir=out) as folder:
+    with _sigterm_as_ctrl_c(), TemporaryDirectory(prefix=".relgraph-", dir=out) as folder:
         work = Work(sequence, Path(folder))
         yield work
         files = sorted(work.folder.iterdir())
@@ -91,3 +92,12 @@ def working_on(sequence: Sequence, out: Path) -> Iterator[Work]:
     if work.interrupted:
         log.warning("stopped after %d frames, which are kept in %s", work.frames, " and ".join(map(str, kept)))
         raise KeyboardInterrupt
+
+
+@contextmanager
+def _sigterm_as_ctrl_c() -> Iterator[None]:
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -35,7 +35,7 @@ def main(args: argparse.Namespace) -> None:
     if not (args.fps or info.frame_rate):
         log.warning("%s states no frame rate: assuming %g a second (set it with --fps)", source, frame_rate)
 
-    observer = RelationObserver(frame_rate, info.image_size, groups=False)
+    observer = RelationObserver(frame_rate, info.image_size, args.d_th, groups=False)
     with replacing(relations_file) as relations_scratch, replacing(groups_file) as groups_scratch:
         _write_relations(relations_scratch, observer, tracks)
         groups = find_groups(tracks, frame_rate)

@@ -13,15 +13,18 @@ from relgraph.data.datasets import write_sequence
 from relgraph.data.video import VideoFile, video_writer
 
 DETECTOR = """
+import signal
 import numpy as np
 
 class Bright:
-    def __init__(self, stop_at=-1):
-        self.left = stop_at
+    def __init__(self, stop_at=-1, terminate=False):
+        self.left, self.terminate = stop_at, terminate
 
     def __call__(self, image):
         self.left -= 1
-        if self.left == -1:
+        if self.left == -1 and self.terminate:
+            signal.raise_signal(signal.SIGTERM)
+        elif self.left == -1:
             raise KeyboardInterrupt
         rows, columns = np.nonzero(image[..., 0] > 128)
         return [[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]], [0.9]
@@ -100,13 +103,13 @@ def test_an_online_render_decodes_once(video, monkeypatch):
     assert len(passes) == 1
 
 
-def test_ctrl_c_keeps_the_finished_frames_and_any_earlier_result(video, capsys):
+def test_ctrl_c_and_sigterm_keep_the_finished_frames_and_any_earlier_result(video, capsys):
     line = f"track walk.mp4 --out o --render tracker=sort {BRIGHT}"
     assert run(f"{line} +detector.arguments.stop_at=5") == 130
     assert "stopped after 5 frames" in capsys.readouterr().err
     assert len(read_tracks("o/walk.txt")) == len(list(VideoFile.open("o/walk.mp4"))) == 5
     assert run(line) == 0
-    assert run(f"{line} +detector.arguments.stop_at=3") == 130
+    assert run(f"{line} +detector.arguments.stop_at=3 +detector.arguments.terminate=true") == 130
     assert (len(read_tracks("o/walk.txt")), len(read_tracks("o/walk.partial.txt"))) == (12, 3)
     assert len(list(Path("o").iterdir())) == 4
 

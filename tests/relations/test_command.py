@@ -21,6 +21,12 @@ def test_writes_relations_and_groups(film, street, tmp_path):
     assert table.loc[20].to_numpy() == pytest.approx(expected.to_numpy(), rel=1e-3)
 
 
+def test_d_th_bounds_the_relations(film, street, tmp_path):
+    write_tracks(tmp_path / "tracks.txt", film(street, 2))
+    assert relations(tmp_path / "tracks.txt", tmp_path, "--fps", "2", "--d-th", "40") == 0
+    assert 15 < pd.read_csv(tmp_path / "relations.csv")["distance"].max() <= 40
+
+
 def test_a_sequence_states_its_own_frame_rate(film, street, tmp_path, capsys):
     write_tracks(tmp_path / "gt/gt.txt", film(street, 2))
     (tmp_path / "seqinfo.ini").write_text("[Sequence]\nframeRate=2\n")
