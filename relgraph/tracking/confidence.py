@@ -8,6 +8,11 @@ from relgraph.tracking.table import Table
 MARGINS = (1.5, 10)  # a best score in this range is too high for a probability and too low for a percentage
 
 
+def are_margins(lowest: float, highest: float) -> bool:
+    """Whether scores with these extremes are margins or logits, and not probabilities or percentages."""
+    return lowest < 0 or MARGINS[0] < highest <= MARGINS[1]
+
+
 class ScoreScale(Table):
     """What a detector's scores have shown of their scale so far. It is one row, so that trackers save it."""
 
@@ -27,6 +32,6 @@ class ScoreScale(Table):
         self.graded[0] = self.graded[0] or ((scores != 0) & (scores != 1)).any()
         if lowest == highest or not self.graded[0]:
             return np.ones(len(scores))
-        if lowest < 0 or MARGINS[0] < highest <= MARGINS[1]:
+        if are_margins(lowest, highest):
             return np.exp(log_expit(scores) - log_expit(highest))
         return scores / highest

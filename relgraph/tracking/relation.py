@@ -76,7 +76,8 @@ class RelationTracker(OnlineTracker):
     def _step(self, frame: Frame) -> Tracks:
         assert frame.detections is not None
         self._predict(frame)
-        self._associate(frame.detections, frame.seconds)
+        self.stream.remember(frame.detections)
+        self._associate(self.stream.sift(frame.detections), frame.seconds)
         return self._conclude(frame.seconds)
 
     def _predict(self, frame: Frame) -> None:
@@ -90,7 +91,6 @@ class RelationTracker(OnlineTracker):
     def _associate(self, detections: Detections, seconds: float) -> None:
         """Match, correct the matched tracks, and start a track on every other detection."""
         tracks = self.tracks
-        self.stream.remember(detections)
         points, scores = encode(detections.boxes), self.stream.describe(detections.scores)
         rows, found = self._match(cues.candidate_pairs(tracks, detections, points, scores, seconds), detections)
 

@@ -75,6 +75,7 @@ class RelTracktor(RelationTracker):
         self._predict(frame if frame.warp is not None else replace(frame, warp=sight.warp))
         candidates, self.may_start = self._regress(sight, frame.detections)
         self.looks = sight.describe(candidates.boxes)
+        self.stream.remember(candidates)
         self._associate(replace(candidates, rows=np.arange(len(candidates))), frame.seconds)
         self._remember(candidates, frame.seconds)
         return self._conclude(frame.seconds)

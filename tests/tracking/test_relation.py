@@ -10,6 +10,7 @@ from relgraph.boxes import iou
 from relgraph.checkpoint import shipped
 from relgraph.data.crowd import simulate_crowd
 from relgraph.data.simulated_detector import SimulatedDetector
+from relgraph.data.table import BoxTable
 from relgraph.evaluation.tracking import evaluate
 from relgraph.nn.relation_model import SHIPPED, RelationModel
 from relgraph.tracking import cues, matching
@@ -127,9 +128,9 @@ def described(scores):
 
 
 def test_ranks_survive_any_monotone_warp_of_the_scores():
-    scores = np.random.default_rng(0).random(50)
+    scores = np.random.default_rng(0).uniform(0.6, 1, 50)
     ranks = (scores[:, None] > scores).sum(axis=1) + 0.5
-    for warped in (scores, scores**2, 5 * scores - 1):
+    for warped in (scores, scores**2, 5 * scores - 4):
         np.testing.assert_allclose(described(warped)[:, 0], 2 * ranks / 50 - 1)
 
 
@@ -147,6 +148,23 @@ def test_weak_tracks_are_doubted_only_where_weak_boxes_abound():
     assert doubts([0.6] * 10 + [0.99] * 10) == doubts([1] * 20) == [0, 0]
     weak, sure = doubts([0.2] * 10 + [0.99] * 10)
     assert (weak > 2, sure) == (True, 0)
+
+
+def with_flood(sequence, count):
+    """The sequence with weak boxes that stay in place, as from a detector that has no threshold."""
+    rng, frames = np.random.default_rng(0), np.repeat(sequence.frames, count)
+    boxes = np.tile(rng.uniform(0, 500, (count, 2)), (len(sequence.frames), 2)) + A + rng.normal(size=(len(frames), 4))
+    flood = BoxTable.of(frames, boxes, scores=np.tile(rng.uniform(0.001, 0.08, count), len(sequence.frames)))
+    return replace(sequence, detections=BoxTable.concatenate([sequence.detections, flood]))
+
+
+def test_a_flood_of_weak_boxes_costs_little(crowds):
+    assert hota(RelationTracker, [with_flood(crowds[0], 100)]) > hota(RelationTracker, crowds[:1]) - 1.5
+
+
+def test_weak_boxes_in_an_empty_street_are_nobody(crowds):
+    empty = replace(crowds[0], detections=crowds[0].detections[:0])
+    assert not len(track_sequence(RelationTracker(15), with_flood(empty, 20)))
 
 
 def test_the_stream_forgets():
