@@ -107,7 +107,7 @@ def hidden() -> dict:
 
 
 def left_out() -> dict:
-    pairs = {"compact": "both", "mot17-sdp": "no_sdp"}
+    pairs = {"compact": "no_compact", "mot17-sdp": "no_sdp"}
     return {
         name: score(relation(arguments.runs / run / "model.safetensors"), suite(name)) for name, run in pairs.items()
     }

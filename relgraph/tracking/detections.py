@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from relgraph.data.limits import MAX_BOXES_PER_FRAME
 from relgraph.errors import InputError
 
-MAX_BOXES = 5000  # in one frame
 MAX_COORDINATE = 1e7
 
 
@@ -27,8 +27,8 @@ class Detections:
         if boxes.size and (boxes.ndim != 2 or boxes.shape[1] != 4):
             raise InputError(f"boxes must have shape (N, 4), as x1, y1, x2, y2; got {boxes.shape}")
         boxes = boxes.reshape(-1, 4)
-        if len(boxes) > MAX_BOXES:
-            raise InputError(f"{len(boxes)} boxes in one frame; the limit is {MAX_BOXES}")
+        if len(boxes) > MAX_BOXES_PER_FRAME:
+            raise InputError(f"{len(boxes)} boxes in one frame; the limit is {MAX_BOXES_PER_FRAME}")
 
         def column(values: Any, name: str, absent: int) -> np.ndarray:
             array = np.full(len(boxes), float(absent)) if values is None else as_array(values, name).ravel()

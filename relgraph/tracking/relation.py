@@ -77,7 +77,7 @@ class RelationTracker(OnlineTracker):
         assert frame.detections is not None
         self._predict(frame)
         self.stream.remember(frame.detections)
-        self._associate(self.stream.sift(frame.detections), frame.seconds)
+        self._associate(frame.detections[self.stream.worthwhile(frame.detections.scores)], frame.seconds)
         return self._conclude(frame.seconds)
 
     def _predict(self, frame: Frame) -> None:

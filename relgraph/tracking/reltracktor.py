@@ -73,9 +73,11 @@ class RelTracktor(RelationTracker):
         sight = self.eye.see(frame.image, self.detector)
         self.image_size = sight.features.image_size
         self._predict(frame if frame.warp is not None else replace(frame, warp=sight.warp))
-        candidates, self.may_start = self._regress(sight, frame.detections)
-        self.looks = sight.describe(candidates.boxes)
+        candidates, may_start = self._regress(sight, frame.detections)
         self.stream.remember(candidates)
+        kept = self.stream.worthwhile(candidates.scores)
+        candidates, self.may_start = candidates[kept], may_start[kept]
+        self.looks = sight.describe(candidates.boxes)
         self._associate(replace(candidates, rows=np.arange(len(candidates))), frame.seconds)
         self._remember(candidates, frame.seconds)
         return self._conclude(frame.seconds)

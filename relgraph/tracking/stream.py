@@ -31,16 +31,15 @@ class Stream(Table):
         scores = np.sort(self.score)
         self.known = scores[scores >= _least_worthwhile(scores)]
 
-    def sift(self, detections: Detections) -> Detections:
-        """Those of the remembered detections that are worth tracking."""
-        return detections[detections.scores >= self.known.min(initial=np.inf)]
+    def worthwhile(self, scores: np.ndarray) -> np.ndarray:
+        """Which of the remembered scores are worth tracking."""
+        return scores >= (self.known[0] if len(self.known) else np.inf)
 
     def scale(self) -> float:
         """The factor from pixels to the scene in which the median box has the usual height."""
-        if not len(self.known):
-            return 1.0
-        heights = self.height[self.score >= self.known[0]]
-        return USUAL_HEIGHT / float(np.partition(heights, len(heights) // 2)[len(heights) // 2])
+        heights = self.height[self.worthwhile(self.score)] if len(self.known) else self.height
+        middle = len(heights) // 2
+        return USUAL_HEIGHT / float(np.partition(heights, middle)[middle]) if len(heights) else 1.0
 
     def describe(self, scores: np.ndarray) -> np.ndarray:
         """Remembered scores as cues that mean much the same for any detector, ``(N, SCORE_CUES)``.
