@@ -110,7 +110,7 @@ def left_out() -> dict:
     pairs = {"compact": "no_compact", "mot17-sdp": "no_sdp"}
     return {
         name: score(relation(arguments.runs / run / "model.safetensors"), suite(name)) for name, run in pairs.items()
-    }
+    } | {"compact, shipped": score(relation(), suite("compact"))}
 
 
 def ablation() -> dict:
