@@ -16,6 +16,7 @@ Point = tuple[float, float]
 
 CANVAS: Colour = (22, 25, 32)
 INK: Colour = (14, 16, 20)
+RIM = (*INK, 130)
 NO_GROUP: Colour = (176, 182, 194)
 EDGE: Colour = (255, 244, 214)
 GOLDEN_RATIO = 0.618034  # steps of this round the hue circle keep successive numbers far apart
@@ -116,13 +117,16 @@ class _Pen:
             self.draw.line(segment, (*colour, 230 * age // len(points)), self.width + 1)
 
     def box(self, corners: list[float], colour: Colour, dashed: bool) -> None:
+        """A frame with a dark rim, which shows on a ground of its own colour too."""
         x1, y1, x2, y2 = corners
         if not dashed:
+            self.draw.rounded_rectangle((x1 - 1, y1 - 1, x2 + 1, y2 + 1), 2 * self.width, None, RIM, self.width + 2)
             self.draw.rounded_rectangle(corners, 2 * self.width, (*colour, 28), colour, self.width)
             return
         for start, end in pairwise([(x1, y1), (x2, y1), (x2, y2), (x1, y2), (x1, y1)]):
             dashes = 1 + round((abs(end[0] - start[0]) + abs(end[1] - start[1])) / (7 * self.width))
             for dash in np.linspace(start, end, 2 * dashes).reshape(-1, 4).tolist():
+                self.draw.line(dash, RIM, self.width + 2)
                 self.draw.line(dash, colour, self.width)
 
     def edge(self, start: Point, end: Point, strength: float) -> None:
