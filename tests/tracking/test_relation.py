@@ -127,7 +127,7 @@ def described(scores):
     return stream.describe(np.array(scores, float))
 
 
-def test_ranks_survive_any_monotone_warp_of_the_scores():
+def test_ranks_of_strong_scores_survive_monotone_warps():
     scores = np.random.default_rng(0).uniform(0.6, 1, 50)
     ranks = (scores[:, None] > scores).sum(axis=1) + 0.5
     for warped in (scores, scores**2, 5 * scores - 4):
