@@ -2,8 +2,8 @@
 
 import logging
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -41,6 +41,8 @@ class Sequence:
         footage: Its images, when there are any.
         detections: Its public detections, when there are any.
         truth: Its ground truth, when it was asked for.
+        times: Each frame's time in seconds, when the frames are not evenly spaced.
+        class_names: The name of each class number that has one.
     """
 
     name: str
@@ -50,6 +52,16 @@ class Sequence:
     footage: Footage | None = None
     detections: BoxTable | None = None
     truth: BoxTable | None = None
+    times: np.ndarray | None = None
+    class_names: Mapping[int, str] = field(default_factory=dict)
+
+    def seconds(self, frames: np.ndarray | int) -> np.ndarray:
+        """The times of frames, by their numbers. Past the last known time, frames come at the mean rate."""
+        index = np.asarray(frames) - self.frames.start
+        if self.times is None:
+            return index / self.frame_rate
+        known = index.clip(0, len(self.times) - 1)
+        return self.times[known] + (index - known) / self.frame_rate
 
 
 def open_sequences(source: str | Path, frame_rate: float | None = None, truth: bool = False) -> list[Sequence]:
