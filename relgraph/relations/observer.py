@@ -1,6 +1,7 @@
 """Relations and groups from any live tracker."""
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from relgraph.relations.follower import Follower
 from relgraph.relations.frame import Relations
 from relgraph.relations.groups import LiveGroups
 from relgraph.tracking.detections import Detections, as_array
+from relgraph.tracking.settings import check_range
 
 STRONG = 0.9  # the quantile of importance that is drawn at full strength
 SETTLING_SECONDS = 3.0
@@ -26,7 +28,7 @@ class RelationObserver:
         frame_rate: Frames a second.
         image_size: Width and height in pixels, if known.
         d_th: The largest scaled distance of an edge, in a scene whose median box is 100 tall; the model's by default.
-        model: The relation model whose encoder is questioned: ``default`` or a checkpoint's path.
+        model: The relation model whose encoder is questioned: ``default``, a checkpoint's path, or a model.
         groups: Whether to look for groups.
     """
 
@@ -35,11 +37,14 @@ class RelationObserver:
         frame_rate: float = 30.0,
         image_size: tuple[int, int] | None = None,
         d_th: float | None = None,
-        model: str | Path = "default",
+        model: RelationModel | str | Path = "default",
         groups: bool = True,
     ) -> None:
-        changes = {} if d_th is None else {"d_th": d_th}
-        self.follower = Follower(frame_rate, image_size, RelationModel.load(model, **changes))
+        model = copy.copy(model) if isinstance(model, RelationModel) else RelationModel.load(model)
+        if d_th is not None:
+            check_range(0, d_th=d_th)
+            model.d_th = d_th
+        self.follower = Follower(frame_rate, image_size, model)
         self.group_model = GroupModel.load() if groups else None
         self.reset()
 
@@ -66,12 +71,16 @@ class RelationObserver:
             groups = self.live_groups.update(ids[usable], found.boxes[usable], self.follower.counters.time)
         return Relations(ids, found.boxes, edge_index, distance, importance, self._strength(importance), groups)
 
-    def replay(self, tracks: BoxTable) -> Iterator[tuple[int, Relations]]:
-        """Start afresh, and yield the number and the relations of each frame that has tracks."""
+    def replay(self, tracks: BoxTable, clock: Callable[[int], Any] | None = None) -> Iterator[tuple[int, Relations]]:
+        """Start afresh, and yield the number and the relations of each frame that has tracks.
+
+        ``clock`` gives a frame's time in seconds, as :meth:`Sequence.seconds` does, if the frames are uneven.
+        """
         self.reset()
         frames = np.unique(tracks.frames).tolist()
         for frame, seen in zip(frames, tracks.by_frame(frames), strict=True):
-            yield frame, self.update(seen.ids, seen.boxes, timestamp=frame / self.follower.frame_rate)
+            seconds = float(clock(frame)) if clock else frame / self.follower.frame_rate
+            yield frame, self.update(seen.ids, seen.boxes, timestamp=seconds)
 
     def _strength(self, importance: np.ndarray) -> np.ndarray:
         """Importance spans orders of magnitude, and its level is the model's own, so show its relative root."""
