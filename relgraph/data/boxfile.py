@@ -23,13 +23,25 @@ ROWS_PER_WRITE = 50_000
 
 def read_boxes(path: str | Path) -> BoxTable:
     """Read detections, tracks or ground truth, in the file's order. docs/formats.md lists the forms accepted."""
-    return _to_table(read_sheet(Path(path)), needs_ids=False)
+    return read_labelled(path)[0]
 
 
 def read_tracks(path: str | Path) -> BoxTable:
     """Read boxes that must have identities, as results and ground truth do: each at most once in a frame."""
+    return read_labelled(path, needs_ids=True)[0]
+
+
+def read_labelled(path: str | Path, needs_ids: bool = False) -> tuple[BoxTable, dict[int, str]]:
+    """Read boxes, or with ``needs_ids`` tracks, and the name of each class number that the file names."""
     sheet = read_sheet(Path(path))
-    table = _to_table(sheet, needs_ids=True)
+    table, names = _to_table(sheet, needs_ids)
+    if needs_ids:
+        _check_tracks(sheet, table)
+    return table, names
+
+
+def _check_tracks(sheet: Sheet, table: BoxTable) -> None:
+    path = sheet.path
     if len(table) and (table.ids == -1).all():
         raise InputError(f"{path} has no identities (every id is -1 or absent): this is a detection file")
     if repeat := repeated_identity(table):
@@ -40,7 +52,6 @@ def read_tracks(path: str | Path) -> BoxTable:
         )
     if (broken := ~np.isfinite(table.boxes).all(axis=1)).any():
         raise InputError(f"{path}, line {sheet.lines[broken.argmax()]}: a coordinate of the box is missing or infinite")
-    return table
 
 
 def repeated_identity(table: BoxTable) -> tuple[int, int] | None:
@@ -82,9 +93,9 @@ def _write(path: str | Path, table: BoxTable, ids: np.ndarray, last_fields: str)
             file.writelines(row_format % row for row in rows)
 
 
-def _to_table(sheet: Sheet, needs_ids: bool) -> BoxTable:
+def _to_table(sheet: Sheet, needs_ids: bool) -> tuple[BoxTable, dict[int, str]]:
     if sheet.cells.empty:
-        return BoxTable.of([], [])
+        return BoxTable.of([], []), {}
     layout = layout_of(sheet)
     if not needs_ids and sheet.header and "id" in layout and _is_text(sheet.cells[layout["id"]]):
         del layout["id"]
@@ -101,14 +112,16 @@ def _to_table(sheet: Sheet, needs_ids: bool) -> BoxTable:
         hint = "" if sheet.header else "; if the columns are not in MOTChallenge's order, name them in a header"
         sheet.refuse(~_is_whole(ids), layout["id"], "id", f"is not a whole number below 2^53{hint}")
     visibility = optional("visibility", -1)
-    return BoxTable.of(
+    classes, names = _classes(sheet, layout["class"]) if "class" in layout else (-1, {})
+    table = BoxTable.of(
         frames,
         _corners(sheet, layout),
         ids,
         optional("score", 1),
-        _classes(sheet, layout["class"]) if "class" in layout else -1,
+        classes,
         -1 if (visibility > 1).any() else np.nan_to_num(visibility, nan=-1),  # some trackers put a row number there
     )
+    return table, names
 
 
 def _is_text(cells: pd.Series) -> bool:
@@ -158,15 +171,15 @@ def _refuse_other_orders(sheet: Sheet, origin: np.ndarray, size: np.ndarray) -> 
         raise InputError(f"{sheet.path}: fields 5 and 6 look like a corner, not a width and a height; {advice}")
 
 
-def _classes(sheet: Sheet, column: int) -> np.ndarray:
+def _classes(sheet: Sheet, column: int) -> tuple[np.ndarray, dict[int, str]]:
     """Class numbers. People are 1, as in MOTChallenge; any other name becomes a checksum, the same in every file."""
     cells = sheet.cells[column]
     if _is_text(cells):
         codes, names = pd.factorize(cells.str.normalize("NFKC").str.strip().str.lower())
         numbers = [1 if name in ("person", "pedestrian") else zlib.crc32(name.encode()) % 10**7 for name in names]
         log.info("%s: classes are numbered %s", sheet.path, dict(zip(names[:20], numbers, strict=False)))
-        return np.array([*numbers, -1])[codes]
+        return np.array([*numbers, -1])[codes], dict(zip(numbers, names, strict=True))
     classes = sheet.numbers(column, "class")
     classes = np.where(np.isnan(classes), -1, classes)
     sheet.refuse(~_is_whole(classes), column, "class", "is not a whole number")
-    return classes
+    return classes, {}

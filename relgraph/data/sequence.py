@@ -9,7 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
-from relgraph.data.boxfile import read_boxes, read_tracks
+from relgraph.data.boxfile import read_labelled
 from relgraph.data.images import IMAGE_SUFFIXES, ImageFiles, list_files
 from relgraph.data.limits import MAX_FRAME
 from relgraph.data.seqinfo import SequenceInfo
@@ -103,9 +103,10 @@ def open_truth(source: str | Path) -> list[Sequence]:
         raise InputError(f"{source} holds no ground truth: no {TRUTH_FILE}, no folder with one, and no box file")
     sequences = []
     for name, file, info in found:
-        truth = read_tracks(_existing(file))
+        truth, names = read_labelled(_existing(file), needs_ids=True)
         frames = _frame_numbers(name, info.length or MAX_FRAME, truth)
-        sequences.append(Sequence(name, info.frame_rate or DEFAULT_FRAME_RATE, frames, info.image_size, truth=truth))
+        rate = info.frame_rate or DEFAULT_FRAME_RATE
+        sequences.append(Sequence(name, rate, frames, info.image_size, truth=truth, class_names=names))
     return sequences
 
 
@@ -144,9 +145,9 @@ def _open_file(path: Path, frame_rate: float | None) -> Sequence:
         ".xls",
         ".xlsx",
     ):  # the reader says what to do with these
-        detections = read_boxes(path)
+        detections, names = read_labelled(path)
         frames = range(detections.frames.min(), detections.frames.max() + 1) if len(detections) else range(1, 1)
-        return Sequence(path.stem, _frame_rate(path.stem, frame_rate), frames, detections=detections)
+        return Sequence(path.stem, _frame_rate(path.stem, frame_rate), frames, detections=detections, class_names=names)
     from relgraph.data.video import VideoFile
 
     video = VideoFile.open(path)
@@ -165,11 +166,12 @@ def _open_folder(folder: Path, frame_rate: float | None, with_truth: bool) -> Se
     if images and info.length and len(images) != info.length:
         raise InputError(f"{folder} has {len(images)} images, but its seqinfo.ini says seqLength={info.length}")
     footage = ImageFiles(tuple(images)) if images else None
-    detections = read_boxes(folder / DETECTIONS_FILE) if (folder / DETECTIONS_FILE).exists() else None
-    truth = read_tracks(_existing(folder / TRUTH_FILE)) if with_truth else None
+    detections, names = read_labelled(folder / DETECTIONS_FILE) if (folder / DETECTIONS_FILE).exists() else (None, {})
+    truth, true_names = read_labelled(_existing(folder / TRUTH_FILE), needs_ids=True) if with_truth else (None, {})
     frames = _frame_numbers(name, len(images) or info.length, detections, truth)
     size = info.image_size or (footage.size if footage else None)
-    return Sequence(name, _frame_rate(name, frame_rate, info.frame_rate), frames, size, footage, detections, truth)
+    rate = _frame_rate(name, frame_rate, info.frame_rate)
+    return Sequence(name, rate, frames, size, footage, detections, truth, class_names=names | true_names)
 
 
 def _frame_numbers(name: str, length: int | None, *tables: BoxTable | None) -> range:
