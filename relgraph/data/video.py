@@ -33,12 +33,14 @@ class VideoFile:
         size: Width and height after any rotation tag is applied.
         frame_rate: The mean rate, when the file states one.
         length: The number of frames that the file claims, or an estimate.
+        times: Each frame's time in seconds from the first, or None when they are evenly spaced.
     """
 
     path: Path
     size: tuple[int, int]
     frame_rate: float | None
     length: int
+    times: np.ndarray | None = None
 
     @classmethod
     def open(cls, path: str | Path) -> Self:
