@@ -16,7 +16,7 @@ from torchvision.models.detection import FasterRCNN
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from torchvision.ops import FrozenBatchNorm2d
 
-from relgraph.checkpoint import shipped
+from relgraph.checkpoint import require_finite, shipped
 from relgraph.detection.classes import COCO_CLASSES, class_number
 from relgraph.detection.compact import compact_faster_rcnn
 from relgraph.detection.faster_rcnn import Detector
@@ -114,8 +114,7 @@ def _read(path: Path, architecture: str | None) -> FasterRCNN:
     scores = state.get("roi_heads.box_predictor.cls_score.weight")
     if architecture is None or scores is None:
         raise InputError(f"{path} is not a torchvision Faster R-CNN of a known architecture.{advice}")
-    if not all(tensor.isfinite().all() for tensor in state.values()):
-        raise InputError(f"{path} has weights that are not finite: its training diverged")
+    require_finite(path, state)
     with torch.random.fork_rng([]):  # the first weights are thrown away, and should not use up the caller's seed
         model = ARCHITECTURES[architecture][1](len(scores))
     try:

@@ -6,7 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from relgraph.checkpoint import load_checkpoint, save_checkpoint, shipped
+from relgraph.checkpoint import load_model, save_model, shipped
 from relgraph.nn.encoder import RelationEncoder
 
 PERSON_CUES, PAIR_CUES, HISTORY_CUES = 6, 13, 18
@@ -37,15 +37,12 @@ class GroupModel(nn.Module):
 
     def save(self, path: str | Path) -> None:
         """Write a checkpoint."""
-        save_checkpoint(path, "group model", self.state_dict(), {"channels": self.channels})
+        save_model(path, "group model", self, {"channels": self.channels})
 
     @classmethod
     def load(cls, path: str | Path | None = None) -> Self:
         """Load a checkpoint, by default the shipped one."""
-        tensors, settings = load_checkpoint(path or shipped("groups"), "group model")
-        model = cls(**settings)
-        model.load_state_dict(tensors)
-        return model.eval()
+        return load_model(path or shipped("groups"), "group model", cls)
 
 
 def both_ways(pairs: Tensor, pair_cues: Tensor) -> tuple[Tensor, Tensor]:

@@ -6,7 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from relgraph.checkpoint import load_checkpoint, save_checkpoint, shipped
+from relgraph.checkpoint import load_model, save_model, shipped
 from relgraph.errors import InputError
 from relgraph.graph import relation_edges
 from relgraph.nn.encoder import RelationEncoder, paper_inputs
@@ -78,16 +78,9 @@ class PaperModel(nn.Module):
     def save(self, path: str | Path) -> None:
         """Write a checkpoint."""
         settings = {name: getattr(self, name) for name in ("detector", "features", "channels", "d_th", "edges")}
-        save_checkpoint(path, "paper model", self.state_dict(), settings | {"encoder": self.encoder is not None})
+        save_model(path, "paper model", self, settings | {"encoder": self.encoder is not None})
 
     @classmethod
     def load(cls, weights: str | Path = "paper") -> Self:
         """Read one of the ``SHIPPED`` models, or a checkpoint."""
-        tensors, settings = load_checkpoint(shipped(str(weights)) if weights in SHIPPED else weights, "paper model")
-        try:
-            with torch.device("meta"):
-                model = cls(**settings)
-            model.load_state_dict(tensors, assign=True)
-        except (TypeError, RuntimeError) as error:
-            raise InputError(f"{weights} has weights that do not fit its settings") from error
-        return model.float().eval()
+        return load_model(shipped(str(weights)) if weights in SHIPPED else weights, "paper model", cls)

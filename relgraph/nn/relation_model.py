@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from relgraph.checkpoint import load_checkpoint, save_checkpoint, shipped
+from relgraph.checkpoint import load_model, save_model, shipped
 from relgraph.errors import InputError
 from relgraph.nn.encoder import RelationEncoder
 
@@ -106,15 +106,13 @@ class RelationModel(nn.Module):
     def save(self, path: str | Path) -> None:
         """Write a checkpoint."""
         settings = {name: getattr(self, name) for name in ("channels", "d_th", "edges", "scene")}
-        save_checkpoint(path, "relation model", self.state_dict(), settings)
+        save_model(path, "relation model", self, settings)
 
     @classmethod
     def load(cls, weights: str | Path = "default", **changes: Any) -> Self:
         """Load ``default``, ``no_edges`` or a checkpoint's path. ``changes`` replace its settings, such as ``d_th``."""
-        tensors, settings = load_checkpoint(shipped(str(weights)) if weights in SHIPPED else weights, "relation model")
-        model = cls(**settings | changes)
-        model.load_state_dict(tensors)
-        return model.eval()
+        path = shipped(str(weights)) if weights in SHIPPED else weights
+        return load_model(path, "relation model", lambda **settings: cls(**settings | changes))
 
     def _describe(self, errors: Tensor, precision: Tensor) -> Tensor:
         standard = errors * precision
