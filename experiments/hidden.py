@@ -8,7 +8,7 @@ import pandas as pd
 
 from relgraph.boxes import iou
 from relgraph.data.sequence import Sequence
-from relgraph.tracking.kalman import POSITION, KalmanFilter, decode, encode
+from relgraph.motion.kalman import POSITION, KalmanFilter, decode, encode
 from relgraph.tracking.matching import match_globally
 from relgraph.tracking.relation import RelationTracker
 

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from relgraph.boxes import area, intersection, iou
+from relgraph.motion.kalman import POSITION, VELOCITY, decode
 from relgraph.tracking import motion
 from relgraph.tracking.detections import Detections
-from relgraph.tracking.kalman import POSITION, VELOCITY, decode
 from relgraph.tracking.table import Table
 
 CANDIDATES = 6  # detections for each track, at most

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from relgraph.motion.kalman import decode, encode, warp_points
 from relgraph.tracking.classic import ClassicTracker
-from relgraph.tracking.kalman import decode, encode, warp_points
 from relgraph.tracking.matching import match_greedily
 from relgraph.tracking.settings import check_range
 

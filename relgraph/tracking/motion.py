@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from relgraph.tracking.kalman import POSITION, VELOCITY, KalmanFilter, warp_points, warp_states
+from relgraph.motion.kalman import POSITION, VELOCITY, KalmanFilter, warp_points, warp_states
 from relgraph.tracking.table import Table
 
 SLOW, STEADY, AGILE = 0, 1, 2  # for the long view of a walk, for its turns, and for dancing and sport

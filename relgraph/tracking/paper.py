@@ -11,10 +11,10 @@ import torch
 from relgraph.detection.faster_rcnn import Detector, Regression
 from relgraph.detection.loading import require_faster_rcnn
 from relgraph.errors import InputError
+from relgraph.motion import kalman
 from relgraph.nn.paper import PaperModel
-from relgraph.tracking import kalman
 from relgraph.tracking.detections import Detections
-from relgraph.tracking.sight import Sight
+from relgraph.tracking.frame_features import FrameFeatures
 from relgraph.tracking.tracktor import Tracktor
 
 log = logging.getLogger(__name__)
@@ -82,13 +82,15 @@ class PaperRelTracktor(Tracktor):
         super()._predict(warp, seconds)
 
     @torch.no_grad()
-    def _regress(self, sight: Sight, followed: np.ndarray, public: Detections | None) -> tuple[Regression, Detections]:
+    def _regress(
+        self, sight: FrameFeatures, followed: np.ndarray, public: Detections | None
+    ) -> tuple[Regression, Detections]:
         regressed, candidates = super()._regress(sight, followed, public)
         deltas = self.model.regress(regressed.hidden.cpu(), torch.from_numpy(self.tracks.r[followed]))
         return regressed._replace(boxes=self.detector.decode(deltas, self._boxes()[followed])), candidates
 
     @torch.no_grad()
-    def _end(self, sight: Sight) -> None:
+    def _end(self, sight: FrameFeatures) -> None:
         """End tracks, and encode the rest. The encoder sees the motion model's boxes, so its errors never feed back."""
         super()._end(sight)
         tracks, model = self.tracks, self.model

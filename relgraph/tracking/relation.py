@@ -8,11 +8,11 @@ import torch
 
 from relgraph.errors import InputError
 from relgraph.graph import relation_edges
+from relgraph.motion.kalman import decode, encode
 from relgraph.nn.relation_model import RelationModel
 from relgraph.tracking import cues, motion
 from relgraph.tracking.base import Frame, OnlineTracker
 from relgraph.tracking.detections import Detections
-from relgraph.tracking.kalman import decode, encode
 from relgraph.tracking.matching import match_among, unmatched
 from relgraph.tracking.result import Tracks
 from relgraph.tracking.settings import check_range

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 import torch
 
+from relgraph.appearance import embeddings, histograms
 from relgraph.boxes import iou
-from relgraph.detection import appearance
 from relgraph.detection.faster_rcnn import Detector, suppress
 from relgraph.detection.loading import require_faster_rcnn
+from relgraph.motion.kalman import decode
 from relgraph.tracking import cues, motion
 from relgraph.tracking.base import Frame
 from relgraph.tracking.detections import Detections
-from relgraph.tracking.kalman import decode
+from relgraph.tracking.frame_features import FeatureExtractor, FrameFeatures
 from relgraph.tracking.relation import RelationTracker
 from relgraph.tracking.result import Tracks
 from relgraph.tracking.settings import check_range
-from relgraph.tracking.sight import Eye, Sight
 
 PROPOSING_SECONDS = 1.0  # for so long, a hidden track asks the detector to look where it is expected
 SAME_PERSON = 0.5  # of boxes that overlap by more than this, one is kept
@@ -63,14 +63,14 @@ class RelTracktor(RelationTracker):
 
     def reset(self) -> None:
         super().reset()
-        self.eye = Eye()
+        self.extractor = FeatureExtractor()
 
     def _columns(self) -> dict[str, Any]:
-        return super()._columns() | {"look": np.zeros(appearance.LENGTH, np.float32)}
+        return super()._columns() | {"look": np.zeros(histograms.LENGTH, np.float32)}
 
     @torch.inference_mode()
     def _step(self, frame: Frame) -> Tracks:
-        sight = self.eye.see(frame.image, self.detector)
+        sight = self.extractor.extract(frame.image, self.detector)
         self.image_size = sight.features.image_size
         self._predict(frame if frame.warp is not None else replace(frame, warp=sight.warp))
         candidates, may_start = self._regress(sight, frame.detections)
@@ -91,7 +91,7 @@ class RelTracktor(RelationTracker):
         proposals = Detections(boxes, np.zeros(len(tracks)), tracks.label, np.full(len(tracks), -1))
         return proposals[(tracks.id > 0) & (tracks.gap <= PROPOSING_SECONDS)]
 
-    def _regress(self, sight: Sight, public: Detections | None) -> tuple[Detections, np.ndarray]:
+    def _regress(self, sight: FrameFeatures, public: Detections | None) -> tuple[Detections, np.ndarray]:
         """One box for each person whom the head sees, and whether that box may start a track."""
         given = Detections.unlabelled(self.detector.propose(sight.features)) if public is None else public
         asked = Detections.concatenate(given, self._propose())
@@ -125,5 +125,5 @@ class RelTracktor(RelationTracker):
         seen = np.flatnonzero(tracks.row >= 0)
         found = tracks.row[seen]
         rate = np.maximum(1 / tracks.hits[seen, None], min(seconds / APPEARANCE_MEMORY, 1))
-        tracks.look[seen] = appearance.unit((1 - rate) * tracks.look[seen] + rate * self.looks[found])
+        tracks.look[seen] = embeddings.average(tracks.look[seen], self.looks[found], rate)
         tracks.row[seen] = candidates.rows[found]

@@ -15,7 +15,7 @@ from relgraph.data.sequence import Footage, Sequence
 from relgraph.data.video import VideoFile
 from relgraph.detection.faster_rcnn import Detector, Features
 from relgraph.errors import InputError
-from relgraph.tracking.sight import Eye, Sight
+from relgraph.tracking.frame_features import FeatureExtractor, FrameFeatures
 
 VERSION = 1  # of what a sight holds and how it is computed
 
@@ -30,15 +30,15 @@ class CachedSights:
     def __len__(self) -> int:
         return len(self.paths)
 
-    def __iter__(self) -> Iterator[Sight]:
+    def __iter__(self) -> Iterator[FrameFeatures]:
         return (self[index] for index in range(len(self)))
 
-    def __getitem__(self, index: int) -> Sight:
+    def __getitem__(self, index: int) -> FrameFeatures:
         tensors, settings = load_checkpoint(self.paths[index], "sight")
         maps = {name: tensors[f"level.{name}"].to(self.device).permute(0, 3, 1, 2) for name in settings["levels"]}
         image_size, resized, padded = map(tuple, settings["sizes"])
         features = Features(maps, image_size, resized, padded, tensors["proposals"].numpy())
-        return Sight(features, tensors["warp"].numpy(), tensors["thumbnail"].numpy(), settings["detector"])
+        return FrameFeatures(features, tensors["warp"].numpy(), tensors["thumbnail"].numpy(), settings["detector"])
 
 
 def cached(sequence: Sequence, detector: Detector, cache: str | Path) -> Sequence:
@@ -65,16 +65,16 @@ def cached(sequence: Sequence, detector: Detector, cache: str | Path) -> Sequenc
 
 
 def _fill(folder: Path, sequence: Sequence, footage: Footage, detector: Detector) -> None:
-    eye, done = Eye(), len(list(folder.glob("[0-9]*.safetensors")))
+    extractor, done = FeatureExtractor(), len(list(folder.glob("[0-9]*.safetensors")))
     for index, image in enumerate(tqdm(footage, sequence.name, len(sequence.frames), leave=False, disable=None)):
         if index < done - 1:  # the last finished frame is seen again, for the next one's warp
             continue
-        sight = eye.see(image, detector)
+        sight = extractor.extract(image, detector)
         if index >= done:
             _save(folder / f"{index:08}.safetensors", sight, detector)
 
 
-def _save(path: Path, sight: Sight, detector: Detector) -> None:
+def _save(path: Path, sight: FrameFeatures, detector: Detector) -> None:
     features = sight.features
     arrays = {"proposals": detector.propose(features), "warp": sight.warp, "thumbnail": sight.thumbnail}
     tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from relgraph.data.table import BoxTable
-from relgraph.tracking.kalman import decode, encode
+from relgraph.motion.kalman import decode, encode
 
 SIZE_RADIUS = 3  # times the centre's, since a size changes slowly
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from relgraph.boxes import iou
+from relgraph.motion.kalman import POSITION, KalmanFilter, decode, encode, warp_states
 from relgraph.tracking.classic import ClassicTracker
-from relgraph.tracking.kalman import POSITION, KalmanFilter, decode, encode, warp_states
 from relgraph.tracking.settings import check_range
 
 MOTION = KalmanFilter(

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from relgraph.appearance import embeddings, histograms
 from relgraph.boxes import area, intersection, iou, to_centres
-from relgraph.detection import appearance
 from relgraph.detection.faster_rcnn import Detector, Regression, suppress
 from relgraph.detection.loading import require_faster_rcnn
 from relgraph.errors import InputError
-from relgraph.tracking import kalman
+from relgraph.motion import kalman
 from relgraph.tracking.base import Frame, OnlineTracker
 from relgraph.tracking.detections import Detections
+from relgraph.tracking.frame_features import FeatureExtractor, FrameFeatures
 from relgraph.tracking.matching import match_globally, unmatched
 from relgraph.tracking.result import Tracks
-from relgraph.tracking.sight import Eye, Sight
 
 MOVING = kalman.KalmanFilter(
     acceleration=np.array([300.0, 100.0, 10.0, 10.0]),
@@ -91,14 +91,14 @@ class Tracktor(OnlineTracker):
 
     def reset(self) -> None:
         super().reset()
-        self.eye = Eye()
+        self.extractor = FeatureExtractor()
 
     def _columns(self) -> dict[str, Any]:
-        look = np.zeros(appearance.LENGTH, np.float32)
+        look = np.zeros(histograms.LENGTH, np.float32)
         return {"state": np.zeros((5, 4)), "score": 0.0, "lost": False, "look": look}
 
     def _step(self, frame: Frame) -> Tracks:
-        sight = self.eye.see(frame.image, self.detector)
+        sight = self.extractor.extract(frame.image, self.detector)
         self._predict(self._camera_motion(frame, sight), frame.seconds)
         followed = np.flatnonzero(~self.tracks.lost)
         regressed, candidates = self._regress(sight, followed, frame.detections)
@@ -111,7 +111,7 @@ class Tracktor(OnlineTracker):
     def _boxes(self) -> np.ndarray:
         return kalman.decode(self.tracks.state[:, kalman.POSITION])
 
-    def _camera_motion(self, frame: Frame, sight: Sight) -> np.ndarray:
+    def _camera_motion(self, frame: Frame, sight: FrameFeatures) -> np.ndarray:
         if frame.warp is not None:
             return frame.warp
         return sight.warp if self.settings.align else np.eye(2, 3)
@@ -121,7 +121,9 @@ class Tracktor(OnlineTracker):
         kalman.warp_states(self.tracks.state, warp)
         self.filter.predict(self.tracks.state, seconds)
 
-    def _regress(self, sight: Sight, followed: np.ndarray, public: Detections | None) -> tuple[Regression, Detections]:
+    def _regress(
+        self, sight: FrameFeatures, followed: np.ndarray, public: Detections | None
+    ) -> tuple[Regression, Detections]:
         """Send the followed tracks and the detections through the box head together."""
         given = Detections.unlabelled(self.detector.propose(sight.features)) if public is None else public
         answer = self.detector.regress(sight.features, np.concatenate([self._boxes()[followed], given.boxes]))
@@ -129,7 +131,7 @@ class Tracktor(OnlineTracker):
         candidates = replace(given, boxes=answer.boxes[count:], scores=answer.scores[count:])
         return Regression(answer.boxes[:count], answer.scores[:count], answer.hidden[:count]), candidates
 
-    def _follow(self, sight: Sight, followed: np.ndarray, regressed: Regression, seconds: float) -> None:
+    def _follow(self, sight: FrameFeatures, followed: np.ndarray, regressed: Regression, seconds: float) -> None:
         """Move tracks to their regressed boxes. Those that score low, or land on a better one, are lost."""
         boxes, scores, _ = regressed
         looks = sight.describe(boxes)
@@ -149,7 +151,7 @@ class Tracktor(OnlineTracker):
         distinct = suppress(candidates.boxes, candidates.scores, settings.detection_overlap)
         return candidates[distinct[(overlaps[:, distinct] <= settings.detection_overlap).all(axis=0)]]
 
-    def _revive(self, sight: Sight, candidates: Detections, seconds: float) -> Detections:
+    def _revive(self, sight: FrameFeatures, candidates: Detections, seconds: float) -> Detections:
         """Give lost tracks the nearby candidates that look like them, and return the rest."""
         tracks = self.tracks
         lost = np.flatnonzero(tracks.lost & (tracks.gap <= self.settings.patience))
@@ -162,11 +164,11 @@ class Tracktor(OnlineTracker):
         tracks.row[lost[revived]] = candidates.rows[found]
         return candidates[unmatched(len(candidates), found)]
 
-    def _begin(self, sight: Sight, newcomers: Detections) -> None:
+    def _begin(self, sight: FrameFeatures, newcomers: Detections) -> None:
         state = self.filter.start(kalman.encode(newcomers.boxes))
         self._start(newcomers, state=state, score=newcomers.scores, look=sight.describe(newcomers.boxes))
 
-    def _end(self, sight: Sight) -> None:
+    def _end(self, sight: FrameFeatures) -> None:
         """Forget lost tracks that have left the image, or have been gone too long."""
         tracks = self.tracks
         tracks.keep(~tracks.lost | (tracks.gap <= self.settings.patience) & _in_view(self._boxes(), sight))
@@ -176,11 +178,11 @@ class Tracktor(OnlineTracker):
     ) -> None:
         tracks, kept = self.tracks, math.exp(-seconds / APPEARANCE_MEMORY)
         self.filter.correct(tracks.state, rows, kalman.encode(boxes))
-        tracks.look[rows] = appearance.unit(kept * tracks.look[rows] + (1 - kept) * looks)
+        tracks.look[rows] = embeddings.average(tracks.look[rows], looks, 1 - kept)
         tracks.score[rows], tracks.gap[rows], tracks.lost[rows] = scores, 0, False
 
 
-def _in_view(boxes: np.ndarray, sight: Sight) -> np.ndarray:
+def _in_view(boxes: np.ndarray, sight: FrameFeatures) -> np.ndarray:
     """Which boxes have an area, and a fair share of it inside the image."""
     return intersection(boxes, np.array([0, 0, *sight.features.image_size])) > np.maximum(0.2 * area(boxes), 1)
 

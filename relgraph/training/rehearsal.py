@@ -13,8 +13,8 @@ from relgraph.data.sequence import Sequence
 from relgraph.data.table import BoxTable
 from relgraph.detection.faster_rcnn import Detector
 from relgraph.errors import InputError
-from relgraph.tracking import kalman
-from relgraph.tracking.sight import Eye, Sight
+from relgraph.motion import kalman
+from relgraph.tracking.frame_features import FeatureExtractor, FrameFeatures
 from relgraph.tracking.table import Table
 from relgraph.tracking.tracktor import MOVING, TracktorSettings
 
@@ -43,15 +43,15 @@ def rehearse(sequence: Sequence, detector: Detector, rng: np.random.Generator) -
     """Follow each person by regression. One who is lost coasts, until the head knows them again near their true box."""
     if sequence.footage is None or sequence.image_size is None or sequence.truth is None:
         raise InputError(f"{sequence.name}: training the paper's model needs images and gt/gt.txt")
-    eye = Eye()
-    sights = (eye.see(image, detector) for image in sequence.footage)
+    extractor = FeatureExtractor()
+    sights = (extractor.extract(image, detector) for image in sequence.footage)
     truths = sequence.truth.people().by_frame(sequence.frames)
     frames = list(_play(zip(sights, truths, strict=False), detector, 1 / sequence.frame_rate, rng))
     return Rehearsal(sequence.image_size, {name: np.concatenate([rows[name] for rows in frames]) for name in frames[0]})
 
 
 def _play(
-    frames: Iterable[tuple[Sight, BoxTable]], detector: Detector, seconds: float, rng: np.random.Generator
+    frames: Iterable[tuple[FrameFeatures, BoxTable]], detector: Detector, seconds: float, rng: np.random.Generator
 ) -> Iterator[dict[str, np.ndarray]]:
     tracks, started = Table(track=0, take=0, person=0, state=np.zeros((5, 4)), gap=0.0, hiding=0.0), 0
     for index, (sight, truth) in enumerate(frames):

@@ -7,10 +7,10 @@ import numpy as np
 
 from relgraph.boxes import iou
 from relgraph.data.sequence import Sequence
+from relgraph.motion.kalman import decode, encode
 from relgraph.nn.relation_model import RelationModel
 from relgraph.tracking import cues, motion
 from relgraph.tracking.detections import Detections
-from relgraph.tracking.kalman import decode, encode
 from relgraph.tracking.matching import match_globally
 from relgraph.tracking.relation import RelationTracker
 

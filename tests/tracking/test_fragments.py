@@ -1,9 +1,9 @@
 import numpy as np
 
 from relgraph.data.table import BoxTable
-from relgraph.tracking import fragments
-from relgraph.tracking.fragments import MOTION, find_fragments, last_ends, transitions, without_camera_motion
-from relgraph.tracking.kalman import encode
+from relgraph.motion.kalman import encode
+from relgraph.tracking.flow import fragments
+from relgraph.tracking.flow.fragments import MOTION, find_fragments, last_ends, transitions, without_camera_motion
 
 
 def boxes_at(frames, lefts):

@@ -3,7 +3,7 @@ from itertools import combinations, pairwise, product
 import numpy as np
 import pytest
 
-from relgraph.tracking.paths import Links, cheapest_paths
+from relgraph.tracking.flow.paths import Links, cheapest_paths
 
 
 def total_cost(paths, entries, visits, exits, links):

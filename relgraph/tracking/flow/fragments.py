@@ -9,8 +9,8 @@ import numpy as np
 
 from relgraph.boxes import iou, to_centres
 from relgraph.data.table import BoxTable
-from relgraph.tracking.kalman import POSITION, KalmanFilter, encode
-from relgraph.tracking.paths import Links, chains
+from relgraph.motion.kalman import POSITION, KalmanFilter, encode
+from relgraph.tracking.flow.paths import Links, chains
 
 SURE_OVERLAP, SURE_LEAD = 0.5, 0.2  # a link is beyond doubt at this overlap, if no rival comes within this of it
 MOTION = KalmanFilter(

@@ -1,23 +1,24 @@
-"""What trackers take from an image: the detector's features, the camera's motion, and people's colours."""
+"""What trackers take from an image: the camera's motion, objects' colours, and perhaps a detector's features."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch.nn.functional as F
 
-from relgraph.detection.appearance import describe
+from relgraph.appearance.histograms import describe
 from relgraph.detection.faster_rcnn import Detector, Features
 from relgraph.detection.plain import as_pixels
 from relgraph.errors import InputError
-from relgraph.tracking.alignment import SKETCH_SHAPE, camera_motion, sketch
+from relgraph.motion.alignment import SKETCH_SHAPE, camera_motion, sketch
 from relgraph.tracking.table import Table
 
 THUMBNAIL_SIDE = 480  # the longer one
 
 
 @dataclass(frozen=True)
-class Sight:
-    """One frame as a tracker sees it. Trackers take it as ``image=``, in the place of the frame itself.
+class FrameFeatures:
+    """One frame as a tracker with a detector sees it. Trackers take it as ``image=``, in place of the frame itself.
 
     Attributes:
         features: The detector's features.
@@ -37,8 +38,8 @@ class Sight:
         return describe(self.thumbnail, boxes * np.tile(scale, 2))
 
 
-class Eye(Table):
-    """Turns one video's frames, in order, into sights.
+class FeatureExtractor(Table):
+    """Turns one video's frames, in order, into their features.
 
     It is a table whose one row is the last frame, so a tracker that keeps it as an attribute saves it with its state.
     """
@@ -47,9 +48,9 @@ class Eye(Table):
         super().__init__(last=np.zeros(SKETCH_SHAPE, np.float32))
         self.append(1)
 
-    def see(self, image: np.ndarray | Sight, detector: Detector) -> Sight:
-        """Look at the next frame: an RGB ``uint8`` image, or a sight of it that was made earlier."""
-        if isinstance(image, Sight):
+    def extract(self, image: Any, detector: Detector) -> FrameFeatures:
+        """Look at the next frame: an RGB ``uint8`` image, or its features from an earlier run."""
+        if isinstance(image, FrameFeatures):
             if image.detector != detector.fingerprint:
                 raise InputError("these frames were cached for another detector: cache them with the tracker's own")
             return image
@@ -57,7 +58,7 @@ class Eye(Table):
         current = sketch(small)
         warp = camera_motion(self.last[0], current, features.image_size)
         self.last[0] = current
-        return Sight(features, warp, small, detector.fingerprint)
+        return FrameFeatures(features, warp, small, detector.fingerprint)
 
 
 def thumbnail(image: np.ndarray) -> np.ndarray:

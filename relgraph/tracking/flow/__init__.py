@@ -9,8 +9,8 @@ from relgraph.data.table import BoxTable
 from relgraph.tracking.base import check_source
 from relgraph.tracking.confidence import ScoreScale
 from relgraph.tracking.detections import Detections
-from relgraph.tracking.fragments import Ends, find_fragments, last_ends, transitions, without_camera_motion
-from relgraph.tracking.paths import Links, cheapest_paths
+from relgraph.tracking.flow.fragments import Ends, find_fragments, last_ends, transitions, without_camera_motion
+from relgraph.tracking.flow.paths import Links, cheapest_paths
 from relgraph.tracking.settings import check_range
 from relgraph.tracking.smoothing import smooth_boxes
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from relgraph.tracking.kalman import POSITION, VELOCITY, KalmanFilter, decode, encode, warp_points, warp_states
+from relgraph.motion.kalman import POSITION, VELOCITY, KalmanFilter, decode, encode, warp_points, warp_states
 
 BOXES = np.array([[100.0, 100, 150, 230], [-20, 5, 10, 45]])
 

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from relgraph.tracking.alignment import camera_motion, sketch
+from relgraph.motion.alignment import camera_motion, sketch
 
 SIZE = (480, 270)
 CORNERS = np.array([[0, 0, 1], [480, 0, 1], [0, 270, 1], [480, 270, 1]]).T

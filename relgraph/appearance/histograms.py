@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from relgraph.appearance.embeddings import unit
+
 STRIPES = 4
 BRIGHTNESS_BINS, HUE_BINS = 6, 4
 LENGTH = STRIPES * BRIGHTNESS_BINS * HUE_BINS**2
@@ -32,11 +34,6 @@ def describe(image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     )
     hue = (redness[..., None] * yellowness[..., None, :]).reshape(*shape, HUE_BINS**2)
     return unit(np.sqrt(brightness.swapaxes(2, 3) @ hue).reshape(len(boxes), LENGTH))
-
-
-def unit(descriptors: np.ndarray) -> np.ndarray:
-    """Rows scaled to unit length, as a mixture of descriptors must be. Zeros stay zeros."""
-    return descriptors / np.maximum(np.linalg.norm(descriptors, axis=-1, keepdims=True), 1e-9)
 
 
 def _soft_bins(values: np.ndarray, count: int) -> np.ndarray:

@@ -1,6 +1,6 @@
 import numpy as np
 
-from relgraph.detection.appearance import LENGTH, describe
+from relgraph.appearance.histograms import LENGTH, describe
 
 RED, BLUE = (200, 40, 40), (40, 40, 200)
 

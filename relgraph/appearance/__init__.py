@@ -1,0 +1,1 @@
+"""What objects look like, as embeddings of unit length."""

@@ -1,0 +1,1 @@
+"""Kalman filters, and the camera's motion."""
