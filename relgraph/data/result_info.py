@@ -1,4 +1,4 @@
-"""``<name>.info.json``: what a result of ``track`` or ``detect`` has no column for."""
+"""``<name>.relgraph.json``: what a result of ``track`` or ``detect`` has no column for."""
 
 import json
 import logging
@@ -14,7 +14,7 @@ from relgraph.formats import FORMAT_VERSION, check_format
 
 log = logging.getLogger(__name__)
 
-INFO_SUFFIX = ".info.json"
+INFO_SUFFIX = ".relgraph.json"
 
 
 @dataclass(frozen=True)
