@@ -141,11 +141,7 @@ def checked(target: Callable[..., Any], settings: Mapping[str, Any], group: str,
 
 
 def _with_saved(sequence: Sequence, path: Path) -> Sequence:
-    from relgraph.data.video import VideoFile
-
     table, frames = read_boxes(path), sequence.frames
-    if isinstance(sequence.footage, VideoFile) and table.frames.max(initial=0) >= frames.stop:
-        frames = range(1, sequence.footage.count_frames() + 1)  # it may hold more than it claims
     if len(table) and (table.frames.min() < frames.start or table.frames.max() >= frames.stop):
         raise InputError(
             f"{path} runs from frame {table.frames.min()} to {table.frames.max()}, "
