@@ -3,13 +3,13 @@
 import argparse
 from dataclasses import replace
 
-from relgraph.cli.config import load_config
-from relgraph.cli.toolkit import Toolkit
 from relgraph.cli.track import track
 from relgraph.data.boxfile import write_truth
 from relgraph.data.crowd import simulate_crowd
 from relgraph.evaluation.text import format_table
 from relgraph.evaluation.tracking import evaluate
+from relgraph.pipeline.config import load_config
+from relgraph.pipeline.parts import Toolkit
 
 FRAMES = 120
 

@@ -2,12 +2,12 @@
 
 import argparse
 
-from relgraph.cli.config import load_config, refuse_others
-from relgraph.cli.outputs import protect_inputs, protect_other_kind, working_on
-from relgraph.cli.toolkit import Toolkit
 from relgraph.data.boxfile import write_detections
 from relgraph.data.sequence import open_sequences
 from relgraph.errors import InputError
+from relgraph.pipeline.config import load_config, refuse_others
+from relgraph.pipeline.outputs import protect_inputs, protect_other_kind, working_on
+from relgraph.pipeline.parts import Toolkit
 from relgraph.tracking.run import read_frames
 
 

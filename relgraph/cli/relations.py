@@ -6,13 +6,13 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from relgraph.cli.outputs import protect_inputs
 from relgraph.data.boxfile import read_tracks
 from relgraph.data.seqinfo import SequenceInfo
 from relgraph.data.sequence import DEFAULT_FRAME_RATE, TRUTH_FILE
 from relgraph.data.table import BoxTable
 from relgraph.errors import InputError
 from relgraph.files import replacing
+from relgraph.pipeline.outputs import protect_inputs
 from relgraph.relations import RelationObserver, find_groups
 
 log = logging.getLogger(__name__)

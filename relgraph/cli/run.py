@@ -15,9 +15,9 @@ from hydra.types import RunMode
 from hydra.utils import to_absolute_path
 from omegaconf import DictConfig, OmegaConf
 
-from relgraph.cli.config import INPUT_PATHS, SOURCES, explaining, key_of, options, plain, quote_paths
 from relgraph.errors import InputError
 from relgraph.evaluation.text import format_table
+from relgraph.pipeline.config import INPUT_PATHS, SOURCES, explaining, key_of, options, plain, quote_paths
 from relgraph.record import job_name
 
 log = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ def main(args: argparse.Namespace) -> int:
 
 def job(config: DictConfig) -> float | None:
     """Do one job, and return its HOTA for a sweeper to optimise."""
-    from relgraph.cli.experiment import perform
+    from relgraph.pipeline.job import perform
 
     run = HydraConfig.get()
     folder, is_sweep = Path(run.runtime.output_dir), run.mode == RunMode.MULTIRUN

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from relgraph.cli.config import TRACKING_KEYS, key_of, load_config, refuse_others
-from relgraph.cli.outputs import Work, protect_inputs, protect_other_kind, working_on
-from relgraph.cli.toolkit import Toolkit
 from relgraph.data.boxfile import write_tracks
 from relgraph.data.sequence import Sequence, open_sequences
 from relgraph.data.table import BoxTable
+from relgraph.pipeline.config import TRACKING_KEYS, key_of, load_config, refuse_others
+from relgraph.pipeline.outputs import Work, protect_inputs, protect_other_kind, working_on
+from relgraph.pipeline.parts import Toolkit
 from relgraph.tracking.base import OnlineTracker
 from relgraph.tracking.run import follow, read_frames
 

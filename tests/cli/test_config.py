@@ -1,13 +1,13 @@
 import pytest
 from hydra.core.global_hydra import GlobalHydra
 
-from relgraph.cli.config import GROUPS, load_config, options
-from relgraph.cli.toolkit import Toolkit, parameters
 from relgraph.data.sequence import Sequence
 from relgraph.detection import loading
 from relgraph.detection.compact import compact_faster_rcnn
 from relgraph.errors import InputError
 from relgraph.nn.relation_model import RelationModel
+from relgraph.pipeline.config import GROUPS, load_config, options
+from relgraph.pipeline.parts import Toolkit, parameters
 from relgraph.record import job_name
 
 SEQUENCE = Sequence("a", 25, range(1, 2), (64, 48))

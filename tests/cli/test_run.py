@@ -8,12 +8,12 @@ import pytest
 import torch
 
 from relgraph.cli.main import main
-from relgraph.cli.scoring import mean_degree
 from relgraph.data.crowd import simulate_crowd
 from relgraph.data.datasets import write_sequence
 from relgraph.data.table import BoxTable
 from relgraph.detection.faster_rcnn import Detector
 from relgraph.nn.relation_model import RelationModel
+from relgraph.pipeline.scoring import mean_degree
 from relgraph.record import Record
 from relgraph.training.corpus import with_simulated_detections
 

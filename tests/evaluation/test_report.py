@@ -1,7 +1,7 @@
 import pytest
 
-from relgraph.cli.config import load_config
 from relgraph.evaluation.report import CURVE, METRICS, as_csv, as_latex, as_markdown, cells, summarise
+from relgraph.pipeline.config import load_config
 from relgraph.record import Record
 from relgraph.viz.sweep import plot_sweep
 

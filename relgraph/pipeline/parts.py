@@ -11,12 +11,12 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, get_args
 
-from relgraph.cli.config import SOURCES, Config
 from relgraph.data.boxfile import read_boxes
 from relgraph.data.sequence import Sequence
 from relgraph.data.table import BoxTable
 from relgraph.errors import InputError
 from relgraph.evaluation.results import result_files
+from relgraph.pipeline.config import SOURCES, Config
 from relgraph.tracking.base import OnlineTracker
 from relgraph.tracking.interpolation import interpolate_gaps
 from relgraph.tracking.run import Detect

@@ -11,10 +11,10 @@ from typing import Any
 import torch
 from filelock import FileLock
 
-from relgraph.cli.config import INPUT_PATHS, Config
-from relgraph.cli.scoring import score
-from relgraph.cli.toolkit import Toolkit, checked, parameters
 from relgraph.errors import InputError
+from relgraph.pipeline.config import INPUT_PATHS, Config
+from relgraph.pipeline.parts import Toolkit, checked, parameters
+from relgraph.pipeline.scoring import score
 from relgraph.record import RECORD_FILE, Record, checksum, flatten, identity
 from relgraph.tracking.settings import check_range
 from relgraph.training.corpus import Corpus, open_corpus, simulated_corpus

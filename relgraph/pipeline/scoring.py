@@ -11,13 +11,13 @@ import torch
 from filelock import FileLock
 from tqdm import tqdm
 
-from relgraph.cli.toolkit import Toolkit
 from relgraph.data.boxfile import read_boxes, write_detections, write_tracks
 from relgraph.data.sequence import Sequence
 from relgraph.data.table import BoxTable
 from relgraph.detection.loading import require_faster_rcnn
 from relgraph.evaluation.tracking import evaluate
 from relgraph.graph import relation_edges
+from relgraph.pipeline.parts import Toolkit
 from relgraph.record import checksum
 from relgraph.tracking.base import OnlineTracker
 from relgraph.tracking.run import read_frames, track_sequence
