@@ -1,16 +1,17 @@
 """Reading and writing box files. Their conventions become corners here, and nowhere else."""
 
 import logging
-import zlib
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from relgraph.boxes import to_corners
-from relgraph.data.layout import MOT_ORDER, layout_of
+from relgraph.data.classes import NO_CLASS, class_number
+from relgraph.data.header import layout_by_name
+from relgraph.data.layout import ASK_FOR_HEADER, layout_by_position
 from relgraph.data.limits import MAX_BOXES_PER_FRAME, MAX_FRAME
-from relgraph.data.sheet import Sheet, read_sheet
+from relgraph.data.sheet import NUMBER, Sheet, read_sheet
 from relgraph.data.table import BoxTable
 from relgraph.errors import InputError
 from relgraph.files import replacing
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 
 LARGEST_ID = 2**53 - 1  # past this, floats cannot tell neighbours apart
 ROWS_PER_WRITE = 50_000
+LABELS_FILE = "labels.txt"  # beside gt.txt, as CVAT exports it
 
 
 def read_boxes(path: str | Path) -> BoxTable:
@@ -27,7 +29,10 @@ def read_boxes(path: str | Path) -> BoxTable:
 
 
 def read_tracks(path: str | Path) -> BoxTable:
-    """Read boxes that must have identities, as results and ground truth do: each at most once in a frame."""
+    """Read boxes that must have identities, as results and ground truth do: each at most once in a frame.
+
+    Rows with id -1, which some trackers give to boxes not yet confirmed, are left out and counted.
+    """
     return read_labelled(path, needs_ids=True)[0]
 
 
@@ -35,23 +40,42 @@ def read_labelled(path: str | Path, needs_ids: bool = False) -> tuple[BoxTable, 
     """Read boxes, or with ``needs_ids`` tracks, and the name of each class number that the file names."""
     sheet = read_sheet(Path(path))
     table, names = _to_table(sheet, needs_ids)
-    if needs_ids:
-        _check_tracks(sheet, table)
-    return table, names
+    if sheet.path.name == "gt.txt" and not names:
+        names = _listed_names(sheet, table.classes)
+    return _tracks(sheet, table) if needs_ids else table, names
 
 
-def _check_tracks(sheet: Sheet, table: BoxTable) -> None:
-    path = sheet.path
-    if len(table) and (table.ids == -1).all():
+def _tracks(sheet: Sheet, table: BoxTable) -> BoxTable:
+    path, known = sheet.path, table.ids != -1
+    if len(table) and not known.any():
         raise InputError(f"{path} has no identities (every id is -1 or absent): this is a detection file")
+    table, lines = table[known], sheet.lines[known]
     if repeat := repeated_identity(table):
         first, second = repeat
         raise InputError(
-            f"{path}, lines {sheet.lines[first]} and {sheet.lines[second]}: "
+            f"{path}, lines {lines[first]} and {lines[second]}: "
             f"id {table.ids[first]} appears twice in frame {table.frames[first]}"
         )
     if (broken := ~np.isfinite(table.boxes).all(axis=1)).any():
-        raise InputError(f"{path}, line {sheet.lines[broken.argmax()]}: a coordinate of the box is missing or infinite")
+        raise InputError(f"{path}, line {lines[broken.argmax()]}: a coordinate of the box is missing or infinite")
+    if not known.all():
+        log.warning("%s: left out %d of %d rows, which have no identity (id -1)", path, (~known).sum(), len(known))
+    return table
+
+
+def _listed_names(sheet: Sheet, classes: np.ndarray) -> dict[int, str]:
+    """The names in ``labels.txt``, one a line for the classes from 1."""
+    path = sheet.path.with_name(LABELS_FILE)
+    if not path.is_file():
+        return {}
+    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    names = dict(enumerate(filter(None, map(str.strip, lines)), 1))
+    if (unlisted := ~np.isin(classes, (NO_CLASS, *names))).any():
+        row = unlisted.argmax()
+        raise InputError(
+            f"{sheet.path}, line {sheet.lines[row]}: the class is {classes[row]}, but {path} names 1 to {len(names)}"
+        )
+    return names
 
 
 def repeated_identity(table: BoxTable) -> tuple[int, int] | None:
@@ -96,8 +120,14 @@ def _write(path: str | Path, table: BoxTable, ids: np.ndarray, last_fields: str)
 def _to_table(sheet: Sheet, needs_ids: bool) -> tuple[BoxTable, dict[int, str]]:
     if sheet.cells.empty:
         return BoxTable.of([], []), {}
-    layout = layout_of(sheet)
-    if not needs_ids and sheet.header and "id" in layout and _is_text(sheet.cells[layout["id"]]):
+    header = sheet.header
+    if header is None:
+        layout = layout_by_position(sheet, 0, needs_ids)
+    elif all(name.isdigit() for name in header[1:]):  # pandas' default names, perhaps after its index
+        layout = layout_by_position(sheet, int(header[0] != "0"), needs_ids)
+    else:
+        layout = layout_by_name(sheet, header, needs_ids)
+    if not needs_ids and header and "id" in layout and sheet.is_text(layout["id"]):
         del layout["id"]
 
     def optional(name: str, default: float) -> np.ndarray:
@@ -109,10 +139,13 @@ def _to_table(sheet: Sheet, needs_ids: bool) -> tuple[BoxTable, dict[int, str]]:
     ids = optional("id", -1)
     ids = np.where(np.isnan(ids), -1, ids)
     if "id" in layout:
-        hint = "" if sheet.header else "; if the columns are not in MOTChallenge's order, name them in a header"
+        hint = "" if header else f"; if the columns are not in MOTChallenge's order, {ASK_FOR_HEADER}"
         sheet.refuse(~_is_whole(ids), layout["id"], "id", f"is not a whole number below 2^53{hint}")
     visibility = optional("visibility", -1)
-    classes, names = _classes(sheet, layout["class"]) if "class" in layout else (-1, {})
+    if "predicted" in layout:
+        predicted = sheet.cells[layout["predicted"]].astype(str).str.lower().isin(("1", "1.0", "true", "yes"))
+        visibility = np.where(predicted, 0, visibility)
+    classes, names = _classes(sheet, layout) if "class" in layout else (NO_CLASS, {})
     table = BoxTable.of(
         frames,
         _corners(sheet, layout),
@@ -122,10 +155,6 @@ def _to_table(sheet: Sheet, needs_ids: bool) -> tuple[BoxTable, dict[int, str]]:
         -1 if (visibility > 1).any() else np.nan_to_num(visibility, nan=-1),  # some trackers put a row number there
     )
     return table, names
-
-
-def _is_text(cells: pd.Series) -> bool:
-    return not pd.api.types.is_numeric_dtype(cells) and pd.to_numeric(cells, "coerce").isna().all()
 
 
 def _is_whole(values: np.ndarray) -> np.ndarray:
@@ -154,32 +183,25 @@ def _corners(sheet: Sheet, layout: dict[str, int]) -> np.ndarray:
     if "centre_x" in layout:
         return to_corners(columns("centre_x", "centre_y", "width", "height"))
     origin, size = columns("left", "top"), columns("width", "height")
-    if sheet.header is None:
-        _refuse_other_orders(sheet, origin, size)
     return np.hstack([origin, origin + size])
 
 
-def _refuse_other_orders(sheet: Sheet, origin: np.ndarray, size: np.ndarray) -> None:
-    """Widths do not follow the left edge about as a right edge does, and heights are not all between 0 and 1."""
-    whole = np.isfinite(origin + size).all(axis=1)
-    origin, size = origin[whole], size[whole]
-    advice = f"name the columns in a header, or put them in the order {', '.join(MOT_ORDER)}"
-    if len(size) and 0 < size[:, 1].max() <= 1 and np.median(size[:, 0]) > 2:
-        raise InputError(f"{sheet.path}: field 6 looks like a score, not a height; {advice}")
-    moves = len(np.unique(origin[:, 0])) >= 5 and origin[:, 0].std() > 0.1 * (size - origin)[:, 0].mean()
-    if moves and (size > origin).all() and (size - origin)[:, 0].std() < 0.7 * size[:, 0].std():
-        raise InputError(f"{sheet.path}: fields 5 and 6 look like a corner, not a width and a height; {advice}")
-
-
-def _classes(sheet: Sheet, column: int) -> tuple[np.ndarray, dict[int, str]]:
-    """Class numbers. People are 1, as in MOTChallenge; any other name becomes a checksum, the same in every file."""
-    cells = sheet.cells[column]
-    if _is_text(cells):
-        codes, names = pd.factorize(cells.str.normalize("NFKC").str.strip().str.lower())
-        numbers = [1 if name in ("person", "pedestrian") else zlib.crc32(name.encode()) % 10**7 for name in names]
-        log.info("%s: classes are numbered %s", sheet.path, dict(zip(names[:20], numbers, strict=False)))
-        return np.array([*numbers, -1])[codes], dict(zip(numbers, names, strict=True))
-    classes = sheet.numbers(column, "class")
-    classes = np.where(np.isnan(classes), -1, classes)
+def _classes(sheet: Sheet, layout: dict[str, int]) -> tuple[np.ndarray, dict[int, str]]:
+    """Class numbers, and the names of those that have one. A column may mix names with numbers."""
+    column = layout["class"]
+    codes, values = pd.factorize(sheet.cells[column])
+    numbers = pd.to_numeric(pd.Series(values), "coerce").to_numpy(float, copy=True)
+    names: dict[int, str] = {}
+    for code in np.flatnonzero(np.isnan(numbers)):
+        name = str(values[code]).strip()
+        numbers[code] = np.nan if NUMBER.fullmatch(name) else class_number(name) if name else NO_CLASS
+        if numbers[code] >= 0:
+            names.setdefault(int(numbers[code]), name)
+    classes = np.append(numbers, NO_CLASS)[codes]
     sheet.refuse(~_is_whole(classes), column, "class", "is not a whole number")
-    return classes, {}
+    if "class_name" in layout:
+        pairs = pd.DataFrame({"number": classes, "name": sheet.cells[layout["class_name"]]}).dropna().drop_duplicates()
+        clash = np.isin(np.arange(len(classes)), pairs.index[pairs["number"].duplicated()])
+        sheet.refuse(clash, layout["class_name"], "class name", "is a second name for its class number")
+        names = {int(number): name.strip() for number, name in pairs.itertuples(index=False) if number != NO_CLASS}
+    return classes, names

@@ -14,11 +14,17 @@ SPELLINGS = {
     "width": "w bb_width bbox_width bbox_w box_width width",
     "height": "h bb_height bbox_height bbox_h box_height height",
     "score": "score scores conf confidence prob probability det_score detection_score confidence_score conf_score"
-    " det_conf detection_confidence bbox_score box_score certainty objectness",
-    "class": "class_id category_id class cls category label class_name",
+    " det_conf det_confidence detection_confidence bbox_score box_score certainty objectness",
+    "class": "class_id category_id label_id cls_id class cls category label class_name category_name label_name name",
     "visibility": "visibility vis",
+    "predicted": "predicted",
     "video": "video video_id video_name sequence sequence_name seq seq_name clip camera camera_id",
 }
+# These often mean something else, so they give way to any other spelling.
+VAGUE = ("id", "imageid", "personid", "x", "y", "objectness", "name")
+# Parts of the names that are not listed, and names that are known to be neither a score nor a class.
+HINTS = {"score": "conf|score|prob|likelihood", "class": "class|cls|categ|label|type|kind|species"}
+UNRELATED = r"(unnamed\d*|index|[xyz]|.*(time|sec|occlu|trunc|world).*|t|ts)?"
 BOX_FORMS = (
     ("left", "top", "right", "bottom"),
     ("centre_x", "centre_y", "width", "height"),
@@ -26,19 +32,21 @@ BOX_FORMS = (
 )
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
     """A name without its case, punctuation and unit: ``Frame ID (n)`` is ``frameid``."""
     return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name.lower())
 
 
-def find_columns(header: list[str]) -> dict[str, int]:
-    """The position of each column that the header names. Of two spellings, the one listed first wins."""
-    names = [_plain(name) for name in header]
+def find_columns(header: list[str]) -> dict[str, list[int]]:
+    """The positions of the columns that could be each field, for the fields that the header names."""
+    names = [plain(name) for name in header]
     if {"x0", "x1"} <= set(names) and "x2" not in names:  # corners counted from 0
         names = [{"x1": "x2", "y1": "y2"}.get(name, name) for name in names]
-    return {
-        column: names.index(spelling)
-        for column, spellings in SPELLINGS.items()
-        for spelling in map(_plain, reversed(spellings.split()))
-        if spelling in names
-    }
+    found: dict[str, list[int]] = {}
+    for position, name in enumerate(names):
+        if name in _FIELDS:
+            found.setdefault(_FIELDS[name], []).append(position)
+    return found
+
+
+_FIELDS = {plain(spelling): field for field, spellings in SPELLINGS.items() for spelling in spellings.split()}

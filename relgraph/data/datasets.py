@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from relgraph.data.boxfile import write_detections, write_truth
+from relgraph.data.boxfile import LABELS_FILE, write_detections, write_truth
 from relgraph.data.images import ImageFiles
 from relgraph.data.seqinfo import SequenceInfo
 from relgraph.data.sequence import DETECTIONS_FILE, TRUTH_FILE, Footage, Sequence, open_sequences, sequence_folders
@@ -66,6 +66,7 @@ def cut(sequence: Sequence, frames: range) -> Sequence:
         sequence,
         frames=range(1, len(frames) + 1),
         footage=footage,
+        times=None if sequence.times is None else sequence.seconds(np.array(frames)) - sequence.seconds(frames.start),
         detections=boxes(sequence.detections),
         truth=boxes(sequence.truth),
     )
@@ -82,6 +83,9 @@ def write_sequence(sequence: Sequence, folder: str | Path) -> None:
         write_detections(folder / DETECTIONS_FILE, sequence.detections)
     if sequence.truth is not None:
         write_truth(folder / TRUTH_FILE, sequence.truth)
+        if (names := sequence.truth_names) and sorted(names) == list(range(1, len(names) + 1)):
+            with replacing((folder / TRUTH_FILE).with_name(LABELS_FILE)) as scratch:
+                scratch.write_text("".join(f"{names[number]}\n" for number in sorted(names)), encoding="utf-8")
     info.write(folder)
 
 

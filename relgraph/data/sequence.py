@@ -3,15 +3,17 @@
 import logging
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
-from relgraph.data.boxfile import read_labelled
+from relgraph.data.boxfile import LABELS_FILE, read_labelled
+from relgraph.data.classes import follows_motchallenge
 from relgraph.data.images import IMAGE_SUFFIXES, ImageFiles, list_files
 from relgraph.data.limits import MAX_FRAME
+from relgraph.data.result_info import ResultInfo
 from relgraph.data.seqinfo import SequenceInfo
 from relgraph.data.table import BoxTable
 from relgraph.errors import InputError
@@ -42,7 +44,8 @@ class Sequence:
         detections: Its public detections, when there are any.
         truth: Its ground truth, when it was asked for.
         times: Each frame's time in seconds, when the frames are not evenly spaced.
-        class_names: The name of each class number that has one.
+        class_names: The name of each class number that has one, in its detections and so in its tracks.
+        truth_names: The same for its ground truth, which may number the classes in another way.
     """
 
     name: str
@@ -54,6 +57,18 @@ class Sequence:
     truth: BoxTable | None = None
     times: np.ndarray | None = None
     class_names: Mapping[int, str] = field(default_factory=dict)
+    truth_names: Mapping[int, str] = field(default_factory=dict)
+
+    @property
+    def mot_rules(self) -> bool:
+        """Whether its ground truth is MOTChallenge's kind, in which only pedestrians count."""
+        return self.truth is not None and not self.truth_names and follows_motchallenge(self.truth)
+
+    def scored_truth(self) -> BoxTable:
+        """The true boxes that count: MOTChallenge's pedestrians, or else those of any class that are not ignored."""
+        if self.truth is None:
+            raise InputError(f"{self.name} has no ground truth")
+        return self.truth.people() if self.mot_rules else self.truth[self.truth.scores != 0]
 
     def seconds(self, frames: np.ndarray | int) -> np.ndarray:
         """The times of frames, by their numbers. Past the last known time, frames come at the mean rate."""
@@ -71,7 +86,7 @@ def open_sequences(source: str | Path, frame_rate: float | None = None, truth: b
 
     Args:
         source: The file or folder.
-        frame_rate: Overrides the rate that the source states.
+        frame_rate: Overrides the rate that the source states, and spaces the frames evenly.
         truth: Also read each sequence's ``gt/gt.txt``, which must then exist.
     """
     source = _existing(source)
@@ -83,8 +98,8 @@ def open_sequences(source: str | Path, frame_rate: float | None = None, truth: b
         return [_open_file(source, frame_rate)]
     if images := list_files(source, IMAGE_SUFFIXES):
         return [_open_images(source.resolve().name, images, frame_rate)]
-    if files := list_files(source, BOX_SUFFIXES):
-        return [_open_file(file, frame_rate) for file in _named_apart(files)]
+    if files := _box_files(source):
+        return [_open_file(file, frame_rate) for file in files]
     nested = next((folder for folder in sorted(source.iterdir()) if sequence_folders(folder)), None)
     raise InputError(f"{source} holds no images, box files or sequences" + (f"; try {nested}" if nested else ""))
 
@@ -97,17 +112,30 @@ def open_truth(source: str | Path) -> list[Sequence]:
     if folders := sequence_folders(source):
         found = [(folder.name, folder / TRUTH_FILE, SequenceInfo.read(folder)) for folder in folders]
     else:
-        files = [source] if source.is_file() else _named_apart(list_files(source, BOX_SUFFIXES))
+        files = [source] if source.is_file() else _box_files(source)
         found = [(file.stem, file, SequenceInfo()) for file in files]
     if not found:
         raise InputError(f"{source} holds no ground truth: no {TRUTH_FILE}, no folder with one, and no box file")
     sequences = []
     for name, file, info in found:
         truth, names = read_labelled(_existing(file), needs_ids=True)
+        if kept := whole_result(file):
+            sequences.append(replace(_described(name, kept), truth=truth, truth_names=kept.class_names | names))
+            continue
         frames = _frame_numbers(name, info.length or MAX_FRAME, truth)
         rate = info.frame_rate or DEFAULT_FRAME_RATE
-        sequences.append(Sequence(name, rate, frames, info.image_size, truth=truth, class_names=names))
+        sequences.append(Sequence(name, rate, frames, info.image_size, truth=truth, truth_names=names))
     return sequences
+
+
+def whole_result(path: Path) -> ResultInfo | None:
+    """What is known of a result file, which must not be the part that an interrupted run left."""
+    kept = ResultInfo.read(path)
+    if kept and not kept.complete:
+        raise InputError(
+            f"{path} is a partial result: its run stopped after frame {kept.frames.stop - 1}; run it again"
+        )
+    return kept
 
 
 def sequence_folders(source: Path) -> list[Path]:
@@ -127,7 +155,8 @@ def _existing(path: str | Path) -> Path:
     return Path(path)
 
 
-def _named_apart(files: list[Path]) -> list[Path]:
+def _box_files(folder: Path) -> list[Path]:
+    files = [file for file in list_files(folder, BOX_SUFFIXES) if file.name != LABELS_FILE]
     by_name: dict[str, Path] = {}
     for file in files:
         if by_name.setdefault(file.stem, file) != file:
@@ -146,13 +175,25 @@ def _open_file(path: Path, frame_rate: float | None) -> Sequence:
         ".xlsx",
     ):  # the reader says what to do with these
         detections, names = read_labelled(path)
+        if kept := ResultInfo.read(path):
+            if not kept.complete:
+                log.warning("%s is partial: the run that wrote it stopped after frame %d", path, kept.frames.stop - 1)
+            sequence = _described(path.stem, kept, frame_rate)
+            return replace(sequence, detections=detections, class_names=kept.class_names | names)
         frames = range(detections.frames.min(), detections.frames.max() + 1) if len(detections) else range(1, 1)
         return Sequence(path.stem, _frame_rate(path.stem, frame_rate), frames, detections=detections, class_names=names)
     from relgraph.data.video import VideoFile
 
     video = VideoFile.open(path)
     rate = _frame_rate(path.stem, frame_rate, video.frame_rate)
-    return Sequence(path.stem, rate, range(1, video.length + 1), video.size, video)
+    times = video.times if frame_rate is None else None
+    return Sequence(path.stem, rate, range(1, video.length + 1), video.size, video, times=times)
+
+
+def _described(name: str, kept: ResultInfo, frame_rate: float | None = None) -> Sequence:
+    """The sequence that a result came from, without its boxes."""
+    rate, times = _frame_rate(name, frame_rate, kept.frame_rate), kept.times if frame_rate is None else None
+    return Sequence(name, rate, kept.frames, kept.image_size, times=times)
 
 
 def _open_images(name: str, paths: list[Path], frame_rate: float | None) -> Sequence:
@@ -171,7 +212,7 @@ def _open_folder(folder: Path, frame_rate: float | None, with_truth: bool) -> Se
     frames = _frame_numbers(name, len(images) or info.length, detections, truth)
     size = info.image_size or (footage.size if footage else None)
     rate = _frame_rate(name, frame_rate, info.frame_rate)
-    return Sequence(name, rate, frames, size, footage, detections, truth, class_names=names | true_names)
+    return Sequence(name, rate, frames, size, footage, detections, truth, class_names=names, truth_names=true_names)
 
 
 def _frame_numbers(name: str, length: int | None, *tables: BoxTable | None) -> range:

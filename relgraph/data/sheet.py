@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import pandas as pd
 from relgraph.data.columns import find_columns
 from relgraph.errors import InputError
 
-SEPARATORS = ";\t|, "  # in this order, since a comma may be a decimal mark and a space may be padding
+SEPARATORS = ";\t|, "  # in order of preference, since a comma may be a decimal mark and a space may be padding
 PADDING = SEPARATORS + '"\xa0'
 NUMBER = re.compile(r"[-+]?[.,]?\d[-+.,\deE]*|nan|NaN")
 
@@ -46,6 +47,13 @@ class Sheet:
         self.refuse((values.isna() & (text != "")).to_numpy(), column, name, f"is not a number{hint}")
         return values.to_numpy(float)
 
+    def is_text(self, column: int) -> bool:
+        """Whether a column holds no number."""
+        cells = self.cells[column]
+        if pd.api.types.is_numeric_dtype(cells):
+            return False
+        return not any(NUMBER.fullmatch(str(cell).strip()) for cell in cells.dropna().unique())
+
     def refuse(self, bad: np.ndarray, column: int, name: str, reason: str) -> None:
         """Raise an error that points at the first bad cell of a column, if there is one."""
         if bad.any():
@@ -64,16 +72,24 @@ def read_sheet(path: Path) -> Sheet:
     lines = [number for number, line in enumerate(every_line, 1) if line.lstrip(PADDING)]
     try:
         header, start = _find_header(path, [every_line[number - 1] for number in lines[:100]])
+        first = every_line[lines[start - bool(header)] - 1] if lines[start:] else ""
         lines = [number for number in lines[start:] if every_line[number - 1][0] != "#"]
         if not lines:
             return Sheet(path, header, pd.DataFrame(), np.empty(0, int))
-        return _parse(path, header, [every_line[number - 1] for number in lines], np.array(lines))
+        return _parse(
+            path, header, _separator(first.lstrip("# ")), [every_line[number - 1] for number in lines], np.array(lines)
+        )
     except (csv.Error, pd.errors.ParserError) as error:
         raise InputError(f"{path} is not a table: {str(error).strip()}") from error
 
 
 def _separator(line: str) -> str:
-    return next((separator for separator in SEPARATORS if line.count(separator) >= 2), ",")
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(SEPARATORS)
+    try:
+        return sniffer.sniff(line.strip().replace('"', "")[:200], SEPARATORS).delimiter
+    except csv.Error:  # a single field, as a title is
+        return ","
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -85,41 +101,35 @@ def _find_header(path: Path, lines: list[str]) -> tuple[list[str] | None, int]:
     """The column names among a file's first lines, and the index of the first row of values."""
     above: list[str] = []
     for index, line in enumerate(lines):
-        fields = _split(line.lstrip("# "), _separator(line))
+        fields = _split(line.lstrip("# "), _separator(line.lstrip("# ")))
         filled = [field for field in fields if field]
-        if len(filled) > 5 and filled == [str(n) for n in range(len(filled))]:  # pandas' default names
-            return fields, index + 1
+        if len(find_columns(fields)) >= 3 or (len(filled) > 5 and filled == [str(n) for n in range(len(filled))]):
+            return fields, index + 1  # the numbers are pandas' default names
         if not line.startswith("#") and sum(bool(NUMBER.fullmatch(field)) for field in filled) >= min(4, len(filled)):
-            named = len(above) == len(fields) and all(above[1:])
-            return above if named else None, index
-        if len(find_columns(fields)) >= 3:
-            return fields, index + 1
+            return above if len(above) == len(fields) and all(above[1:]) else None, index
         above = [] if line.startswith("#") else fields
     if any(not line.startswith("#") for line in lines):
         raise InputError(f"{path} is not a table of boxes: it starts with {lines[0][:40]!r}")
     return None, len(lines)
 
 
-def _parse(path: Path, header: list[str] | None, rows: list[str], lines: np.ndarray) -> Sheet:
-    fitting = (mark for mark in SEPARATORS if header and len(_split(rows[0], mark)) == len(header))
-    separator = next(fitting, _separator(rows[0]))
+def _parse(path: Path, header: list[str] | None, separator: str, rows: list[str], lines: np.ndarray) -> Sheet:
     if separator == " ":
         rows = [" ".join(row.split()) for row in rows]
-    first = header or _split(rows[0], separator)
-    width = max(index for index, field in enumerate(first, 1) if field)
+    width = max(index for index, field in enumerate(header or _split(rows[0], separator), 1) if field)
     _check_widths(path, rows, lines, separator, width)
-    body = "\n".join(rows)
-    comma_decimal = r'"-?\d+,\d+"' if separator == "," else rf',\d[-+\deE]*"?([{separator}]|$)'
-    decimal = "," if re.search(comma_decimal, body, re.MULTILINE) else "."
-    cells = pd.read_csv(
-        io.BytesIO(body.encode()),
-        sep=separator,
-        decimal=decimal,
-        header=None,
-        usecols=range(width),
-        skipinitialspace=True,
-        low_memory=False,
-    )
+
+    def read(some: list[str], decimal: str) -> pd.DataFrame:
+        text = io.BytesIO("\n".join(some).encode())
+        options = {"header": None, "usecols": range(width), "skipinitialspace": True, "low_memory": False}
+        return pd.read_csv(text, sep=separator, decimal=decimal, **options)
+
+    # The decimal mark is the one with which pandas finds more numbers, in rows that have either.
+    comma, marks = ('"', ".,") if separator == "," else (",", ",.")
+    sample = [row for mark in (comma, ".", "") for row in islice((row for row in rows if mark in row), 300)]
+    numeric = {mark: read(sample, mark).select_dtypes("number").shape[1] for mark in marks}
+    decimal = max(marks, key=numeric.__getitem__) if comma in sample[0] else "."
+    cells = read(rows, decimal)
     if len(cells) != len(rows):
         raise InputError(f"{path} has a quotation mark that is not closed on its line")
     return Sheet(path, header and header[:width], cells, lines, decimal)

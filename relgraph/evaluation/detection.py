@@ -1,15 +1,17 @@
 """Detection quality by Pascal VOC's rules: precision, recall and average precision at an overlap of one half."""
 
+import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from relgraph.boxes import iou
 from relgraph.data.sequence import Sequence
 from relgraph.data.table import BoxTable
-from relgraph.errors import InputError
-from relgraph.evaluation.pairing import MATCH_OVERLAP, distractor_rows, rows_by_frame, with_results
+from relgraph.evaluation.matching import closest
+from relgraph.evaluation.pairing import Part, pair_classes
+
+log = logging.getLogger(__name__)
 
 SHARES = ("AP", "AP11", "Precision", "Recall")
 COUNTS = ("TP", "FP", "FN")
@@ -57,34 +59,24 @@ class PrecisionRecall:
         }
 
 
-def detection_curves(sequences: Iterable[Sequence], detections: Mapping[str, BoxTable]) -> dict[int, PrecisionRecall]:
-    """The curve of each class that the ground truth scores, over all sequences together.
-
-    A box with no class is a pedestrian, class 1. If both sides have a single class, it is taken to be the same one.
-    """
-    paired = with_results(sequences, detections)
-    true_classes = np.unique(np.concatenate([_classes(truth)[truth.scores != 0] for _, truth, _ in paired]))
-    found_classes = np.unique(np.concatenate([_classes(found) for _, _, found in paired]))
-    if not len(true_classes):
-        raise InputError("the ground truth has no box to score: column 7 is 0 throughout")
-    single_class = len(true_classes) == len(found_classes) == 1
-    curves = {}
-    for label in true_classes.tolist():
-        judged, true_boxes = [], 0
-        for name, truth, found in paired:
-            wanted = (_classes(truth) == label) & (truth.scores != 0)
-            relevant = wanted | (distractor_rows(name, truth) & (truth.scores == 0))
-            candidates = found[np.isfinite(found.boxes).all(axis=1) & (single_class | (_classes(found) == label))]
-            judged.append(_judge(truth[relevant], candidates))
-            true_boxes += int(wanted.sum())
-        scores, is_hit = map(np.concatenate, zip(*judged, strict=True))
-        curves[label] = _curve(scores, is_hit, true_boxes)
+def detection_curves(sequences: Iterable[Sequence], detections: Mapping[str, BoxTable]) -> dict[str, PrecisionRecall]:
+    """The curve of each class that the ground truth scores, by its label, over all sequences together."""
+    parts, curves = pair_classes(sequences, detections), {}
+    for label in dict.fromkeys(part.label for part in parts):
+        own = [part for part in parts if part.label == label]
+        scores, is_hit = map(np.concatenate, zip(*map(_judge, own), strict=True))
+        curves[label] = _curve(scores, is_hit, sum(int(part.scored.sum()) for part in own))
+    judged = sum(curve.accepted.max(initial=0) for curve in curves.values())
+    if excused := sum(len(part.result) for part in parts) - judged:
+        log.info(
+            "left out detections that lie on distractors or ignored boxes, or lack a coordinate: %s", f"{excused:,}"
+        )
     return curves
 
 
-def summarise_curves(curves: Mapping[int, PrecisionRecall]) -> dict[str, dict[str, float]]:
+def summarise_curves(curves: Mapping[str, PrecisionRecall]) -> dict[str, dict[str, float]]:
     """A row for each class, and ``COMBINED``: the mean of the shares over classes, and the sum of the counts."""
-    rows = {f"class {label}": curve.summary() for label, curve in curves.items()}
+    rows = {label: curve.summary() for label, curve in curves.items()}
     totals = {column: sum(row[column] for row in rows.values()) for column in (*SHARES, *COUNTS)}
     rows["COMBINED"] = totals | {column: totals[column] / len(curves) for column in SHARES}
     return {name: {column: round(value, 3) for column, value in row.items()} for name, row in rows.items()}
@@ -97,24 +89,18 @@ def evaluate_detections(
     return summarise_curves(detection_curves(sequences, detections))
 
 
-def _classes(table: BoxTable) -> np.ndarray:
-    return np.where(table.classes == -1, 1, table.classes)
-
-
-def _judge(truth: BoxTable, found: BoxTable) -> tuple[np.ndarray, np.ndarray]:
+def _judge(part: Part) -> tuple[np.ndarray, np.ndarray]:
     """The scores of the detections that count, and which are hits.
 
-    Each claims the true box it overlaps most, and the best score wins it. A claim on an unscored box does not count.
+    Each claims the true box it overlaps most, and the best score wins it. A claim on an excused box does not count.
     """
+    relevant = part.scored | part.excused
+    found = part.result[np.isfinite(part.result.boxes).all(axis=1)]
     found = found[np.argsort(-found.scores, kind="stable")]
-    claims = np.full(len(found), -1)
-    for _, true_rows, rows in rows_by_frame(truth, found):
-        if len(true_rows):
-            overlaps = iou(found.boxes[rows, None], truth.boxes[true_rows])
-            claims[rows] = np.where(overlaps.max(axis=1) >= MATCH_OVERLAP, true_rows[overlaps.argmax(axis=1)], -1)
+    claims, _ = closest(part.truth[relevant], found)
     claimed, winners = np.unique(claims, return_index=True)
     is_hit = np.isin(np.arange(len(found)), winners[claimed >= 0])
-    counts = ~np.isin(claims, np.flatnonzero(truth.scores == 0))
+    counts = ~np.isin(claims, np.flatnonzero(part.excused[relevant]))
     return found.scores[counts], is_hit[counts]
 
 

@@ -1,8 +1,10 @@
-"""Finding the result file of each sequence."""
+"""Finding and reading the result file of each sequence."""
 
 from pathlib import Path
 
-from relgraph.data.sequence import BOX_SUFFIXES, DETECTIONS_FILE
+from relgraph.data.boxfile import read_labelled
+from relgraph.data.sequence import BOX_SUFFIXES, DETECTIONS_FILE, whole_result
+from relgraph.data.table import BoxTable
 from relgraph.errors import InputError
 
 
@@ -28,3 +30,10 @@ def result_files(source: Path, names: list[str], detections: bool = False) -> di
     if missing := [f"{name}.txt" for name in names if name not in files]:
         raise InputError(f"{source} is missing {len(missing)} of {len(names)} results: {', '.join(missing)}")
     return files
+
+
+def read_result(path: Path, needs_ids: bool = True) -> tuple[BoxTable, dict[int, str]]:
+    """A whole result, and the names of its classes."""
+    kept = whole_result(path)
+    table, names = read_labelled(path, needs_ids)
+    return table, (kept.class_names if kept else {}) | names

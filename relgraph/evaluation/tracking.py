@@ -1,5 +1,6 @@
 """HOTA, CLEAR and identity scores, on TrackEval's metric classes."""
 
+import logging
 import signal
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ProcessPoolExecutor
@@ -13,7 +14,9 @@ from relgraph.data.sequence import Sequence
 from relgraph.data.table import BoxTable
 from relgraph.errors import InputError
 from relgraph.evaluation.hota import VectorisedHOTA
-from relgraph.evaluation.pairing import FramePair, pair_frames, with_results
+from relgraph.evaluation.pairing import FramePair, Part, identified, pair_classes, pair_frames
+
+log = logging.getLogger(__name__)
 
 HOTA_PARTS = ("HOTA", "DetA", "AssA", "DetRe", "DetPr", "AssRe", "AssPr", "LocA")
 SHARES = (*HOTA_PARTS, "IDF1", "IDP", "IDR", "MOTA", "MOTP", "CLR_Re", "CLR_Pr")
@@ -26,7 +29,7 @@ MAX_IDENTITIES = 20_000  # in one sequence, true and tracked together: TrackEval
 def evaluate(
     sequences: Iterable[Sequence], results: Mapping[str, BoxTable], per_threshold: bool = False, processes: int = 1
 ) -> dict[str, dict[str, float]]:
-    """Score tracks as the MOTChallenge benchmark does.
+    """Score tracks as the MOTChallenge benchmark does, and each class apart in other ground truth.
 
     Args:
         sequences: Sequences with their ground truth.
@@ -35,28 +38,43 @@ def evaluate(
         processes: How many sequences to score at once.
 
     Returns:
-        A row for each sequence and one called ``COMBINED``: ``SHARES`` in percent, and ``COUNTS``.
+        A row for each sequence, one for each class if there are several, and one called ``COMBINED``:
+        ``SHARES`` in percent, and ``COUNTS``.
     """
-    paired = with_results(sequences, results)
-    if not any(len(truth.people()) for _, truth, _ in paired):
-        raise InputError("the ground truth has no box to score: people have class 1 or none, and a score other than 0")
-    if (workers := min(processes, len(paired))) > 1:
+    return score_parts(pair_classes(sequences, identified(results)), per_threshold, processes)
+
+
+def score_parts(parts: list[Part], per_threshold: bool = False, processes: int = 1) -> dict[str, dict[str, float]]:
+    """The rows of :func:`evaluate`. Each pools the counts of its parts."""
+    if (workers := min(processes, len(parts))) > 1:
         leave_ctrl_c_to_parent = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
         with ProcessPoolExecutor(workers, initializer=leave_ctrl_c_to_parent) as pool:
-            raw = dict(pool.map(_score, *zip(*paired, strict=True)))
+            raw = list(pool.map(_score, parts))
     else:
-        raw = dict(_score(*sequence) for sequence in paired)
-    raw["COMBINED"] = _merged(metric.combine_sequences(raw) for metric in METRICS)
-    return {name: _row(fields, per_threshold) for name, fields in raw.items()}
+        raw = list(map(_score, parts))
+    if excused := sum(len(part.result) - own["CLR_TP"] - own["CLR_FP"] for part, own in zip(parts, raw, strict=True)):
+        log.info("left out results that lie on distractors or ignored boxes: %s", f"{excused:,}")
+    rows: dict[str, list[dict[str, Any]]] = {}
+    for part, own in zip(parts, raw, strict=True):
+        rows.setdefault(part.sequence, []).append(own)
+    if len(parts) > len(rows):
+        for part, own in zip(parts, raw, strict=True):
+            rows.setdefault(part.label, []).append(own)
+    fields = {name: group[0] if len(group) == 1 else _pooled(group) for name, group in rows.items()}
+    return {name: _row(own, per_threshold) for name, own in (fields | {"COMBINED": _pooled(raw)}).items()}
 
 
-def _score(name: str, truth: BoxTable, tracks: BoxTable) -> tuple[str, dict[str, Any]]:
-    data = _trackeval_data(list(pair_frames(name, truth, tracks)))
+def _score(part: Part) -> dict[str, Any]:
+    data = _trackeval_data(list(pair_frames(part)))
     if (identities := data["num_gt_ids"] + data["num_tracker_ids"]) > MAX_IDENTITIES:
         raise InputError(
-            f"{name} has {identities:,} identities, and the limit is {MAX_IDENTITIES:,}: score it in parts"
+            f"{part.sequence} has {identities:,} identities, and the limit is {MAX_IDENTITIES:,}: score it in parts"
         )
-    return name, _merged(metric.eval_sequence(data) for metric in METRICS)
+    return _merged(metric.eval_sequence(data) for metric in METRICS)
+
+
+def _pooled(group: list[dict[str, Any]]) -> dict[str, Any]:
+    return _merged(metric.combine_sequences(dict(enumerate(group))) for metric in METRICS)
 
 
 def _trackeval_data(pairs: list[FramePair]) -> dict[str, Any]:

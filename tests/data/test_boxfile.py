@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from relgraph.data.boxfile import read_boxes, read_tracks, write_detections, write_tracks, write_truth
+from relgraph.data.boxfile import read_boxes, read_labelled, read_tracks, write_detections, write_tracks, write_truth
 from relgraph.data.limits import MAX_BOXES_PER_FRAME
 from relgraph.data.table import BoxTable
 from relgraph.errors import InputError
@@ -129,6 +129,106 @@ def test_corners_without_a_header_are_refused_but_a_close_up_is_not(saved):
     with pytest.raises(InputError, match="look like a corner"):
         read_boxes(saved("".join(f"{n},-1,{9 * n},{n},{9 * n + 50},{n + 130}\n" for n in range(9))))
     assert len(read_boxes(saved("".join(f"{n},-1,{20 * n},9,{300 + n},400\n" for n in range(9))))) == 9
+
+
+def walkers(row, step=3, frames=4):
+    """Three boxes of 50 by 130 in each frame, written by a format."""
+    places = [(n, k, 100 + 300 * k + step * n, 200 + 20 * k) for n in range(1, frames + 1) for k in range(3)]
+    fields = ({"n": n, "k": k, "x": x, "y": y, "x2": x + 50, "y2": y + 130} for n, k, x, y in places)
+    return "".join(row.format(**own) + "\n" for own in fields)
+
+
+@pytest.mark.parametrize("step", [0, 3])
+@pytest.mark.parametrize(
+    "row",
+    [
+        "{n},{x},{y},{x2},{y2},9{k}",
+        "{n},{x},{y},50,130,9{k}",
+        "{n},{x},{y},50,130,0.9",
+        "{n},{x},{y},{x2},{y2},88,{k}",
+        "{n},{x},{y},{x2},{y2}",
+        "{n},{k},{x},{y},{x2},{y2}",
+        "{n},-1,{x},{y},{x2},{y2},0.9,-1,-1,-1",
+        "1,-1,100,100,150,230,0.9",
+        "{n},{k},{x},{y},50,130,0.9,-1,-1,{k}",
+        "{n},{k},{x},{y},50,130,0.9,{k},0,0",
+        "{n},{k},{x},{y},50,130,0.9,{k},0.5,0",
+    ],
+)
+def test_other_columns_than_motchallenges_get_a_request_for_a_header(saved, row, step):
+    with pytest.raises(InputError, match="header, such as frame,x1,y1,x2,y2,score"):
+        read_boxes(saved(walkers(row, step)))
+
+
+def test_a_class_in_place_of_the_id_gets_a_request_for_a_header(saved):
+    with pytest.raises(InputError, match="looks like a class"):
+        read_boxes(saved(walkers("{n},0,{x},{y},50,130,0.9") + "1,2,900,90,50,130,0.9"))
+
+
+def test_small_boxes_with_high_ids_are_still_tracks(saved):
+    assert set(read_tracks(saved(walkers("{n},{k}57,{x},{y},20,40"))).ids) == {57, 157, 257}
+
+
+@pytest.mark.parametrize("ending", ["-1,{k},-1", "{k},-1,-1", "{k},0.5,-1", "-1,{k},0", "{k},0.5", "{k}"])
+def test_the_class_is_found_among_the_last_fields(saved, ending):
+    assert read_tracks(saved(walkers("{n},{k},{x},{y},50,130,0.9," + ending))).classes.tolist() == [0, 1, 2] * 4
+
+
+def test_rows_without_an_identity_are_left_out_of_tracks_and_counted(saved, caplog):
+    path = saved(CLEAN + "1,-1,300,100,50,130,1\n1,-1,600,100,50,130,1")
+    assert read_tracks(path).boxes.tolist() == CORNERS
+    assert "left out 2 of 4 rows" in caplog.text
+    assert len(read_boxes(path)) == 4
+
+
+@pytest.mark.parametrize(
+    ("header", "values", "number"),
+    [
+        ("det_confidence,name", "0.25,Car", None),
+        ("yolo_conf,object_type", "0.25,Car", None),
+        ("score,what", "0.25,Car", None),
+        ("score,class_id,class_name", "0.25,2,Car", 2),
+        ("confidence,class,name", "0.25,2,Car", 2),
+        ("score,conf,label,name", "0.25,0.25,Car,0001.jpg", None),
+    ],
+)
+def test_the_score_and_the_class_are_found_under_other_names(saved, header, values, number):
+    table, names = read_labelled(saved(f"frame,x,y,w,h,{header}\n1,1,1,5,5,{values}"))
+    assert (table.scores[0], names) == (0.25, {number or table.classes[0]: "Car"})
+
+
+@pytest.mark.parametrize(
+    ("header", "message"),
+    [
+        ("score,confidence", "'score' and 'confidence' differ"),
+        ("score,score", "either could be the score"),
+        ("box_conf,cls_conf", "either could be the score"),
+        ("frame_id,score", "either could be the frame"),
+        ("width,score", "either could be the width"),
+        ("quality,time", "'quality' looks like one"),
+    ],
+)
+def test_a_doubt_about_a_header_is_an_error_that_shows_one(saved, header, message):
+    with pytest.raises(InputError, match=f"{message}.*frame,id,x1,y1,x2,y2,score,class"):
+        read_boxes(saved(f"frame,x,y,w,h,{header}\n1,1,1,5,5,0.5,0.7\n2,1,1,5,5,0.6,0.8"))
+
+
+def test_every_choice_of_a_column_is_told(saved, caplog):
+    caplog.set_level("INFO")
+    assert read_tracks(saved("id,frame,track_id,x,y,w,h,my_conf,speed\n0,1,7,1,1,5,5,0.5,12")).ids.tolist() == [7]
+    assert all(words in caplog.text for words in ("'track_id' as the id", "'my_conf' as the score", "ignored 'speed'"))
+
+
+def test_our_own_csv_is_read_whole(saved):
+    rows = "1,0,7,100,100,150.5,230,0.9,car,0\n2,0.04,7,102.25,100,152.25,230,0.8,5,1"
+    table, names = read_labelled(saved("frame,time,id,x1,y1,x2,y2,score,class,predicted\n" + rows), needs_ids=True)
+    assert (table.boxes.tolist(), table.visibility.tolist(), table.classes[1]) == (CORNERS, [-1, 0], 5)
+    assert names == {table.classes[0]: "car"}
+
+
+def test_a_late_decimal_comma_is_found_beside_text_with_points(saved):
+    text = "frame;x;y;w;h;file\n" + "".join(f"{n};1;1;5;5;{n}.jpg\n" for n in range(999)) + "999;1,5;1;5;5;z.jpg"
+    assert read_boxes(saved(text)).boxes[-1, 0] == 1.5
 
 
 def test_a_first_row_of_nans_is_no_header(saved):

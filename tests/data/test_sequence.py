@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from relgraph.data.datasets import cut
+from relgraph.data.result_info import ResultInfo
 from relgraph.data.sequence import open_sequences, open_truth
 from relgraph.errors import InputError
 
@@ -35,6 +37,37 @@ def test_a_bare_file_assumes_thirty_frames_a_second_and_says_so(tmp_path, caplog
         (sequence,) = open_sequences(source)
         assert (sequence.name, sequence.frame_rate, sequence.frames) == ("walk", 30, range(1, 506))
     assert "assuming 30" in caplog.text
+
+
+def test_a_result_keeps_what_is_known_of_its_video(tmp_path):
+    (tmp_path / "walk.txt").write_text("2,1,1,1,5,5,1,-1,3,-1")
+    ResultInfo(7.5, range(1, 5), (64, 48), {3: "car"}, np.array([0, 0.1, 0.3, 0.4])).write(tmp_path / "walk.txt")
+    (source,), (truth,), (faster,) = open_sequences(tmp_path), open_truth(tmp_path), open_sequences(tmp_path, 50)
+    for sequence in (source, truth):
+        assert (sequence.frame_rate, sequence.frames, sequence.image_size) == (7.5, range(1, 5), (64, 48))
+    assert source.class_names == truth.truth_names == {3: "car"}
+    assert faster.seconds(3) == 0.04
+    np.testing.assert_allclose(cut(source, range(2, 5)).times, [0, 0.2, 0.3])
+
+
+@pytest.mark.parametrize(
+    ("endings", "labels", "mot_rules", "scored"),
+    [
+        (["1,1,1", "0,7,1", "0,3,1"], None, True, [1]),
+        (["1,1,1", "1,8,1"], None, True, [1]),
+        (["1,1,1", "1,8,1"], "a b c d e f g h", False, [1, 8]),
+        (["1,1", "1,8"], None, False, [1, 8]),
+        (["1,1,1", "1,2,1", "0,2,1"], None, False, [1, 2]),
+        (["1,0,1"], None, False, [0]),
+    ],
+)
+def test_only_motchallenges_truth_gets_its_rules(tmp_path, endings, labels, mot_rules, scored):
+    folder = make_sequence(tmp_path / "a")
+    (folder / "gt/gt.txt").write_text("\n".join(f"1,{n},1,1,5,5,{ending}" for n, ending in enumerate(endings)))
+    if labels:
+        (folder / "gt/labels.txt").write_text(labels.replace(" ", "\n"))
+    (sequence,) = open_sequences(folder, truth=True)
+    assert (sequence.mot_rules, sequence.scored_truth().classes.tolist()) == (mot_rules, scored)
 
 
 def test_images_of_any_mode_are_rgb_in_numeric_order(tmp_path):

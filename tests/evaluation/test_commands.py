@@ -9,6 +9,7 @@ import pytest
 from relgraph.cli.main import main
 from relgraph.data.boxfile import write_tracks
 from relgraph.data.datasets import write_sequence
+from relgraph.data.result_info import ResultInfo
 from relgraph.data.sequence import Sequence
 from relgraph.data.table import BoxTable
 
@@ -49,6 +50,35 @@ def test_eval_scores_public_detections(capsys):
 def test_an_input_is_never_overwritten(capsys, path):
     assert main(["eval", "suite", "out", "--events", path]) == 1
     assert "is an input" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("command", [["eval"], ["eval", "--detections"], ["submit", "--out", "upload.zip"]])
+def test_a_partial_result_is_refused_by_name(capsys, command):
+    ResultInfo(30, range(1, 3), complete=False).write("out/b.txt")
+    assert main([*command, "suite", "out"]) == 1
+    assert "b.txt is a partial result" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("classes", "names"),
+    [([0, 1, 2], {}), ([1, 2, 3], {}), ([-1, 2, 3], {}), ([5, 0, 1], {5: "Person", 0: "car", 1: "bus"})],
+)
+def test_a_benchmark_is_packed_whole_with_its_people_alone(capsys, classes, names):
+    for part, name in (("train", "b"), ("test", "c")):
+        write_sequence(Sequence(name, 30, range(1, 3)), Path("MOT17", part, name))
+        write_tracks(f"out/{name}.txt", BoxTable.of(1, [[100, 100, 150, 230]] * 3, [7, 8, 9], 1, classes))
+        ResultInfo(30, range(1, 3), class_names=names).write(f"out/{name}.txt")
+    assert main(["submit", "MOT17", "out", "--out", "upload.zip"]) == 0
+    with ZipFile("upload.zip") as archive:
+        assert archive.namelist() == ["b.txt", "c.txt"]
+        assert archive.read("c.txt").split() == [b"1,7,100.000,100.000,50.000,130.000,1,-1,-1,-1"]
+    assert "left out 2 of class" in capsys.readouterr().err
+
+
+def test_cars_are_not_sent_as_people(capsys):
+    write_tracks("out/b.txt", BoxTable.of(1, [[100, 100, 150, 230]], 1, 1, 2))
+    assert main(["submit", "suite/b", "out", "--out", "upload.zip"]) == 1
+    assert "holds no people" in capsys.readouterr().err
 
 
 def test_the_archive_holds_plain_files_at_its_root():

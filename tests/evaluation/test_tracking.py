@@ -95,13 +95,37 @@ def test_motp_is_the_mean_overlap():
         (standing([1, 2]), standing([3]), range(1, 3), "reach frame 3"),
         (standing([1, 2]), standing([1, 1]), range(1, 3), "appears twice"),
         (standing([1]), standing([1], box=[0.1, 0.1, 0.2, 0.4]), range(1, 3), "lie in 0-1"),
-        (standing([1], classes=0), standing([1]), range(1, 3), "no box to score"),
+        (standing([1], scores=0), standing([1]), range(1, 3), "no box to score"),
         (standing([1]), standing([1] * 20_000, range(20_000)), range(1, 3), "20,001 identities"),
     ],
 )
 def test_what_cannot_be_scored_is_refused(truth, tracks, frames, message):
     with pytest.raises(InputError, match=message):
         score(truth, tracks, frames=frames)
+
+
+def walking(frames, late=0, noise=0.0):
+    boxes = np.add(A, 4.0 * np.array(frames)[:, None] * [1, 0, 1, 0])
+    return BoxTable.of(np.add(frames, late), boxes + np.random.default_rng(0).normal(0, noise, boxes.shape), 1)
+
+
+@pytest.mark.parametrize("late", [-1, 1, 300])
+@pytest.mark.parametrize(("seen", "noise"), [(range(10, 90), 0), (range(13, 90), 1)])
+def test_another_first_frame_is_found_by_the_boxes(late, seen, noise):
+    with pytest.raises(InputError, match=f"different first frames; add {-late} to"):
+        score(walking(range(10, 90)), walking(seen, late, noise), frames=range(1, 999))
+
+
+def test_another_first_frame_is_found_in_boxes_that_stand_still_and_in_a_track_that_ends_early():
+    for truth, tracks in (standing([5, 6, 7]), standing([4, 5, 6])), (walking(range(9, 50)), walking(range(12, 40), 1)):
+        with pytest.raises(InputError, match="different first frames"):
+            score(truth, tracks, frames=range(1, 99))
+
+
+def test_tracks_that_start_late_end_early_or_lag_are_scored():
+    truth = walking(range(10, 90))
+    assert score(truth, walking(range(11, 89), noise=2), frames=range(1, 99))["CLR_FN"] == 2
+    assert score(truth, walking(range(9, 89), late=1), frames=range(1, 99))["MOTA"] == 100
 
 
 def test_the_event_log_says_who_was_switched_when():
