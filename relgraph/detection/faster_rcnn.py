@@ -69,7 +69,7 @@ class Detector:
         self, model: FasterRCNN, label: int | str = 1, float32: bool = False, device: str | torch.device | None = None
     ) -> None:
         self.label = class_number(label, model.roi_heads.box_predictor.cls_score.out_features)
-        self.device = choose_device(device)
+        self.device = choose_device(device, float64=False)
         self.model = model.eval().requires_grad_(False).to(self.device, memory_format=torch.channels_last)
         self.float32 = float32
 

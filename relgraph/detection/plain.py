@@ -29,7 +29,7 @@ class PlainDetector:
     """
 
     def __init__(self, model: nn.Module, label: int | None = 1, device: str | torch.device | None = None) -> None:
-        self.device = choose_device(device)
+        self.device = choose_device(device, float64=False)
         self.model, self.label = model.eval().requires_grad_(False).to(self.device), label
 
     def __call__(self, image: np.ndarray, /) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

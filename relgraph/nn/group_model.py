@@ -33,7 +33,7 @@ class GroupModel(nn.Module):
 
     def verdict(self, mean_evidence: Tensor, history: Tensor) -> Tensor:
         """The log-odds that each encounter is between companions."""
-        return 3 * self.jury(torch.cat([mean_evidence, history], dim=1)).squeeze(1)
+        return 3 * self.jury(torch.cat([mean_evidence, history], dim=1)).float().squeeze(1)
 
     def save(self, path: str | Path) -> None:
         """Write a checkpoint."""

@@ -5,6 +5,7 @@ be ignored, and the box head also sees boxes scattered around each person, as a 
 """
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ from relgraph.data.crowd import simulate_crowd
 from relgraph.data.sequence import Sequence
 from relgraph.detection.compact import compact_faster_rcnn
 from relgraph.errors import InputError
-from relgraph.hardware import reduced_precision
+from relgraph.hardware import full_precision, reduced_precision
 from relgraph.training.crops import Picture, footage_pictures, photographs, random_crop
 from relgraph.training.loop import Objective, fit
 
@@ -88,6 +89,8 @@ def _imagenet_trunk(name: str) -> torch.nn.Module:
 class DetectorObjective(Objective):
     """Both stages of a Faster R-CNN on random crops."""
 
+    needs_float64 = False
+
     def __init__(
         self, model: FasterRCNN, sources: list[list[Picture]], shares: np.ndarray, batch_size: int, learning_rate: float
     ) -> None:
@@ -114,14 +117,26 @@ class DetectorObjective(Objective):
 
     def forward(self, batch: tuple[Tensor, list[Tensor], list[Tensor]]) -> dict[str, Tensor]:
         images, people, ignored = batch
-        model, sizes = self.model, [tuple(images.shape[2:])] * len(images)
-        with reduced_precision(images.device):
+        model, device = self.model, images.device
+        with nullcontext() if torch.is_autocast_enabled(device.type) else reduced_precision(device):
             features = model.backbone(model.transform.normalize(images))
             logits, deltas = concat_box_prediction_layers(*model.rpn.head(list(features.values())))
-        features = {level: feature.float() for level, feature in features.items()}
-        anchors = model.rpn.anchor_generator(ImageList(images, sizes), list(features.values()))
-        logits, deltas = logits.float().flatten(), deltas.float()
+        with full_precision(device):
+            features = {level: feature.float() for level, feature in features.items()}
+            return self._losses(images, people, ignored, features, logits.float().flatten(), deltas.float())
 
+    def _losses(
+        self,
+        images: Tensor,
+        people: list[Tensor],
+        ignored: list[Tensor],
+        features: dict[str, Tensor],
+        logits: Tensor,
+        deltas: Tensor,
+    ) -> dict[str, Tensor]:
+        """Those of the proposal network's ``logits`` and ``deltas``, and then those of the box head."""
+        model, sizes = self.model, [tuple(images.shape[2:])] * len(images)
+        anchors = model.rpn.anchor_generator(ImageList(images, sizes), list(features.values()))
         overlap, targets, counts = _match(anchors, people, ignored, claim_best=True)
         positive = overlap >= 0.5
         errors = F.binary_cross_entropy_with_logits(logits, positive.float(), reduction="none")

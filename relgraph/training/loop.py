@@ -4,25 +4,20 @@ import logging
 import os
 import pickle
 import signal
-import time
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 import lightning
 import numpy as np
 import torch
-from lightning.pytorch.loggers import CSVLogger
-from lightning.pytorch.plugins.environments import LightningEnvironment
-from lightning.pytorch.utilities.exceptions import SIGTERMException
 from torch import Tensor, nn
-from torch.utils.data import DataLoader, IterableDataset
-from tqdm import tqdm
+from torch.optim import Optimizer
 
 from relgraph.errors import InputError
-from relgraph.files import replacing
+from relgraph.training.trainer import StateFiles, build_trainer
 
 log = logging.getLogger(__name__)
 
@@ -32,15 +27,17 @@ RESUME_FILE = "resume.ckpt"
 class Objective(nn.Module):
     """What a training job has to say: how to draw a batch, what it costs, and what follows the gradient."""
 
+    needs_float64 = True  # which Apple's GPUs lack
+
     def batch(self, rng: np.random.Generator) -> Any:
-        """Draw one training batch."""
+        """Draw one training batch: tensors in any collection, or a PyG ``Batch``."""
         raise NotImplementedError
 
     def forward(self, batch: Any) -> dict[str, Tensor]:
-        """The terms of the loss, by name."""
+        """The terms of the loss, by name. This may run under autocast: compute boxes and losses in float32."""
         raise NotImplementedError
 
-    def optimizers(self) -> list[torch.optim.Optimizer]:
+    def optimizers(self) -> list[Optimizer]:
         """The optimizers, at their peak learning rates."""
         raise NotImplementedError
 
@@ -79,135 +76,117 @@ def fit(
         schedule: The share of the peak learning rate at a progress from 0 to 1.
     """
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
-    options = {"devices": 1, "log_every_n_steps": min(steps, 25), **(trainer or {})}
-    shown, save_seconds = options.pop("enable_progress_bar", True), options.pop("save_seconds", 60)
-    job = _Job(objective, steps, seed, schedule, folder / RESUME_FILE, save_seconds, shown)
+    job = _Job(objective, steps, seed, schedule, folder / RESUME_FILE)
     if job.done < steps:
+        options = {"log_every_n_steps": min(steps, 25), **(trainer or {})}
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="lightning")  # advice on workers and on folders that exist
-            _run(_trainer(folder, options), job)
+            _run(build_trainer(job.state, options, objective.needs_float64), job)
     if not is_first_process():
         raise WorkerDone
 
 
-def _trainer(folder: Path, options: dict[str, Any]) -> lightning.Trainer:
-    """DDP joins the processes that a launcher started, or else spawns its own.
-
-    Lightning would run the whole command again in each, which in a sweep means every job.
-    """
-    launched = int(os.environ.get("WORLD_SIZE", os.environ.get("SLURM_NTASKS", 1))) > 1
-    if options.get("strategy", "auto") in ("auto", "ddp") and (launched or options["devices"] != 1):
-        options["strategy"] = f"{'ddp' if launched else 'ddp_spawn'}_find_unused_parameters_true"
-    elif options.get("strategy") == "ddp":
-        del options["strategy"]
-    quiet = dict.fromkeys(("enable_checkpointing", "enable_model_summary", "enable_progress_bar"), False)
-    plugins = None if launched else [LightningEnvironment()]
-    try:
-        return lightning.Trainer(
-            **{"max_epochs": 1, "logger": CSVLogger(folder, name="log"), "plugins": plugins, **quiet, **options}
-        )
-    except Exception as error:  # Lightning refuses its arguments with errors of many types
-        raise InputError(f"trainer: {str(error).strip().splitlines()[0]}") from error
-
-
 def _run(trainer: lightning.Trainer, job: "_Job") -> None:
-    """Fit, and undo Lightning's turning of Ctrl-C into a failure and of SIGTERM into a success."""
+    """Fit, and undo Lightning's turning of Ctrl-C into a failure."""
     on_interrupt = signal.getsignal(signal.SIGINT)
     try:
-        trainer.fit(job)
-    except SIGTERMException:
-        raise SystemExit(128 + signal.SIGTERM) from None
-    except SystemExit:
+        trainer.fit(job, ckpt_path=job.state if job.done else None)
+    except SystemExit as stop:
+        if not isinstance(stop.__context__, KeyboardInterrupt):
+            raise
         signal.signal(signal.SIGINT, on_interrupt)
         raise KeyboardInterrupt from None
 
 
 class _Job(lightning.LightningModule):
     def __init__(
-        self,
-        objective: Objective,
-        steps: int,
-        seed: int,
-        schedule: Callable[[float], float],
-        state: Path,
-        save_seconds: float,
-        shown: bool,
+        self, objective: Objective, steps: int, seed: int, schedule: Callable[[float], float], state: Path
     ) -> None:
         super().__init__()
-        self.objective, self.steps, self.seed, self.schedule = objective, steps, seed, schedule
-        self.state, self.save_seconds, self.shown = state, save_seconds, shown
-        self.automatic_optimization = False
+        self.objective, self.steps, self.seed, self.schedule, self.state = objective, steps, seed, schedule, state
+        self.terminated = False
         self.done: Tensor
         self.register_buffer("done", torch.tensor(0))
-        self.optimizer_states = self._restore() if state.exists() else []
+        if state.exists():
+            try:
+                self.load_state_dict(StateFiles().load_checkpoint(state)["state_dict"])
+            except (RuntimeError, KeyError, EOFError, pickle.UnpicklingError) as error:
+                raise InputError(f"{state} is damaged or from another model: delete it to start again") from error
+            log.info("going on from step %d of %d", self.done, steps)
 
-    def _restore(self) -> list[dict[str, Any]]:
-        try:
-            saved = torch.load(self.state, "cpu", weights_only=True)
-            self.load_state_dict(saved["state_dict"])
-        except (RuntimeError, KeyError, EOFError, pickle.UnpicklingError) as error:
-            raise InputError(f"{self.state} is damaged or from another model: delete it to start again") from error
-        log.info("going on from step %d of %d", self.done, self.steps)
-        return saved["optimizer_states"]
+    def configure_optimizers(self) -> Optimizer:
+        return _Together(self.objective.optimizers())
 
-    def configure_optimizers(self) -> list[torch.optim.Optimizer]:
-        optimizers = self.objective.optimizers()
-        for optimizer in optimizers:
-            for group in optimizer.param_groups:
-                group["peak_lr"] = group["lr"]
-        for optimizer, state in zip(optimizers, self.optimizer_states, strict=False):
-            optimizer.load_state_dict(deepcopy(state))  # spawned processes would share its memory
-        return optimizers
-
-    def train_dataloader(self) -> DataLoader:
-        return DataLoader(_Batches(self), batch_size=None, collate_fn=lambda batch: batch)
+    def train_dataloader(self) -> "_Batches":
+        return _Batches(self.objective, range(int(self.done), self.steps), [self.seed, self.global_rank])
 
     def on_train_start(self) -> None:
-        hidden = None if self.shown and self.trainer.is_global_zero else True  # None: unless in a terminal
-        self.bar = tqdm(desc="training", total=self.steps, initial=int(self.done), unit="step", disable=hidden)
-        self.saved_at = time.monotonic()
+        # Lightning's own handler sends to the other processes at once, and hangs if they are amid another exchange.
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, lambda *_: setattr(self, "terminated", True))
 
-    def training_step(self, batch: Any) -> None:
-        losses = self.objective(batch)
-        self.objective.zero_grad()
-        self.manual_backward(torch.stack(list(losses.values())).sum())
-        if not nn.utils.clip_grad_norm_(self.parameters(), 5.0).isfinite():
-            raise InputError(f"training diverged at step {int(self.done) + 1}: lower the learning rate")
-        optimizers = self.optimizers()
-        for optimizer in optimizers if isinstance(optimizers, list) else [optimizers]:
-            for group in optimizer.param_groups:
-                group["lr"] = group["peak_lr"] * self.schedule(int(self.done) / self.steps)
-            optimizer.step()
-        self.log_dict({name: loss.detach() for name, loss in losses.items()} | {"step": int(self.done)}, batch_size=1)
+    def training_step(self, batch: Any) -> Tensor:
+        losses, step = self.objective(batch), int(self.done)
+        for group in self.trainer.optimizers[0].param_groups:
+            group["lr"] = group["peak_lr"] * self.schedule(step / self.steps)
+        self.log_dict({name: loss.detach() for name, loss in losses.items()}, prog_bar=True, batch_size=1)
+        self.log("step", step, batch_size=1)
         self.done += 1
-        self.bar.set_postfix(loss=sum(loss.item() for loss in losses.values()), refresh=False)
-        self.bar.update()
+        return torch.stack(list(losses.values())).sum()
+
+    def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
+        """Clip the gradients, unscaled by now. In float16 an overflow only skips the step and lowers the scale."""
+        scaler = getattr(self.trainer.precision_plugin, "scaler", None)
+        if not nn.utils.clip_grad_norm_(self.parameters(), 5.0).isfinite() and (not scaler or scaler.get_scale() < 1):
+            raise InputError(f"training diverged at step {int(self.done)}: lower the learning rate")
 
     def on_train_batch_end(self, *_: Any) -> None:
-        due = time.monotonic() - self.saved_at >= self.save_seconds
-        if self.trainer.is_global_zero and (due or self.done == self.steps or self.trainer.received_sigterm):
-            optimizers = [optimizer.state_dict() for optimizer in self.trainer.optimizers]
-            with replacing(self.state) as scratch:
-                torch.save({"state_dict": self.state_dict(), "optimizer_states": optimizers}, scratch)
-            self.saved_at = time.monotonic()
-            if self.shown and self.bar.disable:
-                log.info("saved step %d of %d", self.done, self.steps)
+        terminated = self.trainer.strategy.reduce_boolean_decision(self.terminated, all=False)
+        if terminated or self.done == self.steps:
+            self.trainer.save_checkpoint(self.state)
+        if terminated:
+            raise SystemExit(128 + signal.SIGTERM)
 
-    def on_train_end(self) -> None:
-        self.bar.close()
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if self.trainer.is_global_zero and self.trainer.progress_bar_callback is None:
+            log.info("saving step %d of %d", self.done, self.steps)
 
 
-class _Batches(IterableDataset):
+class _Together(Optimizer):
+    """Several optimizers as one, which is what Lightning's loss scaling and timed checkpoints need."""
+
+    def __init__(self, parts: list[Optimizer]) -> None:
+        super().__init__([group for part in parts for group in part.param_groups], {})
+        self.parts = parts
+        for group in self.param_groups:
+            group["peak_lr"] = group["lr"]
+
+    def step(self, closure: Any = None) -> Any:
+        loss = closure and closure()
+        for part in self.parts:
+            part.step()
+        return loss
+
+    def state_dict(self) -> Any:
+        return [part.state_dict() for part in self.parts]
+
+    def load_state_dict(self, state_dict: Any) -> None:
+        for part, state in zip(self.parts, state_dict, strict=True):
+            part.load_state_dict(state)
+        self.param_groups = [group for part in self.parts for group in part.param_groups]
+
+
+class _Batches:
     """The batches that a job has yet to see. Each has its own seed, so a resumed run repeats none."""
 
-    def __init__(self, job: _Job) -> None:
-        self.job, self.steps = job, range(int(job.done), job.steps)
+    def __init__(self, objective: Objective, steps: range, seed: list[int]) -> None:
+        self.objective, self.steps, self.seed = objective, steps, seed
 
     def __len__(self) -> int:
         return len(self.steps)
 
     def __iter__(self) -> Iterator[Any]:
         for step in self.steps:
-            seed = np.random.SeedSequence([self.job.seed, self.job.global_rank, step])
+            seed = np.random.SeedSequence([*self.seed, step])
             torch.manual_seed(seed.generate_state(1)[0])
-            yield self.job.objective.batch(np.random.default_rng(seed))
+            yield self.objective.batch(np.random.default_rng(seed))

@@ -13,6 +13,7 @@ from relgraph.data.sequence import Sequence
 from relgraph.detection.faster_rcnn import Detector
 from relgraph.detection.loading import require_faster_rcnn
 from relgraph.errors import InputError
+from relgraph.hardware import full_precision
 from relgraph.nn.paper import PaperModel
 from relgraph.tracking.paper import untrained_model
 from relgraph.tracking.sight_cache import cached
@@ -126,12 +127,16 @@ class PaperObjective(Objective):
         return {name: column.float() if column.is_floating_point() else column for name, column in clip.items()}
 
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        model, first, seen = self.model, batch["first"], batch["seen"]
-        r = batch["x"][:, :0]
+        model, r = self.model, batch["x"][:, :0]
         if model.encoder is not None:
             graph = model.graph(batch["box"], batch["clip"] * self.span + batch["frame"])
             r = model.encoder(batch["x"], *graph, batch["track"], batch["frame"], batch["clip"])
-        r = r.roll(1, dims=0)  # a frame is predicted by the embedding of the frame before, or the answer would leak
+        with full_precision(r.device):
+            return self._losses(batch, r.float().roll(1, dims=0))
+
+    def _losses(self, batch: dict[str, Tensor], r: Tensor) -> dict[str, Tensor]:
+        """``r`` is each track's embedding of the frame before, or the answer would leak."""
+        model, first, seen = self.model, batch["first"], batch["seen"]
         regressed = self.coder.decode_single(model.regress(batch["hidden"], r), batch["shown"])
         losses = {"regression": _loss(regressed, batch["truth"], batch["regressable"] & ~first)}
         if model.encoder is not None:
