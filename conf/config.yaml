@@ -17,7 +17,7 @@ interpolate: 0  # fill gaps of up to this many seconds afterwards, which makes a
 job: null  # train, evaluate, train_and_evaluate or train_detector; the experiment says
 seed: 0
 threads: null  # torch's own choice
-cache: null  # for the detector's features and boxes; by default a folder that the sweep's jobs share
+cache: null  # for the detector's features and boxes; by default a folder that the sweep's jobs share; false keeps no features
 
 hydra:
   job:

@@ -10,7 +10,7 @@ from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-from relgraph.errors import InputError
+from relgraph.errors import InputError, out_of_memory
 
 SOURCE_HELP = "a video, a folder of images, a detections file, a MOTChallenge sequence or a folder of sequences"
 OVERRIDE = re.compile(r"[+~]*[\w./@-]+=.*|~[\w.]+", re.DOTALL)
@@ -32,7 +32,9 @@ def main(arguments: list[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python fails again as it exits
         return PIPE_CLOSED
-    except (InputError, OSError, MemoryError) as error:
+    except Exception as error:
+        if not (isinstance(error, InputError | OSError) or out_of_memory(error)):
+            raise
         print(f"relgraph: error: {_describe(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
@@ -70,7 +72,7 @@ def parse_arguments(arguments: list[str]) -> argparse.Namespace:
 def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return "out of memory" if isinstance(error, MemoryError) else str(error)
+    return out_of_memory(error) or str(error)
 
 
 def _frame_rate(text: str) -> float:

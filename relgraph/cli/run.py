@@ -15,7 +15,7 @@ from hydra.types import RunMode
 from hydra.utils import to_absolute_path
 from omegaconf import DictConfig, OmegaConf
 
-from relgraph.errors import InputError
+from relgraph.errors import InputError, out_of_memory
 from relgraph.evaluation.text import format_table
 from relgraph.pipeline.config import INPUT_PATHS, SOURCES, explaining, key_of, options, plain, quote_paths
 from relgraph.record import job_name
@@ -53,11 +53,12 @@ def job(config: DictConfig) -> float | None:
     try:
         result = perform(plain(config), folder, Path(cache)).result
     except Exception as error:
-        expected = isinstance(error, InputError | OSError)
-        log.error("error: %s", error, exc_info=not expected)
+        expected = isinstance(error, InputError | OSError) or out_of_memory(error)
+        reason = out_of_memory(error) or error
+        log.error("error: %s", reason, exc_info=not expected)
         if not is_sweep:
             raise SystemExit(1) from None  # or Hydra would say it all again
-        raise InputError(f"the sweep has failed jobs, the first in {folder}: {error}") from None
+        raise InputError(f"the sweep has failed jobs, the first in {folder}: {reason}") from None
     if "weights" in result:
         log.info("weights: %s", result["weights"])
     if "scores" not in result:
@@ -72,7 +73,7 @@ def _anchor_paths(config: DictConfig) -> None:
     for key in (*INPUT_PATHS, "cache"):
         value = OmegaConf.select(config, key)
         is_name = key.endswith(".weights") and not os.path.isfile(to_absolute_path(str(value)))
-        if value is not None and not is_name and (key != "detections" or value not in SOURCES):
+        if value is not None and value is not False and not is_name and (key != "detections" or value not in SOURCES):
             OmegaConf.update(config, key, os.path.normpath(to_absolute_path(str(value))))
 
 

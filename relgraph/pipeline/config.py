@@ -60,7 +60,8 @@ def quote_paths(overrides: list[str]) -> list[str]:
 
     def quoted(override: str) -> str:
         key, (left, _, value) = key_of(override), override.partition("=")
-        is_output = key in OUTPUT_PATHS and value != "null" and not value.startswith(("'", '"')) and "${" not in value
+        is_text = value.lower() not in ("null", "false") and not value.startswith(("'", '"')) and "${" not in value
+        is_output = key in OUTPUT_PATHS and is_text
         if is_output or (key in INPUT_PATHS and os.path.exists(value)):
             return f"{left}={QuotedString(value, Quote.single).with_quotes()}"
         return override

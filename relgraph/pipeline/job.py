@@ -140,7 +140,8 @@ def _train(config: Config, corpus: Corpus, folder: Path, cache: Path, kit: Toolk
 
         if config["model"]["weights"]:
             raise InputError("the paper's model is trained from the detector's own head: leave model.weights out")
-        return call(train_paper, settings, kit.detector, cache=cache, **kit.model_settings())
+        features = None if config["cache"] is False else cache
+        return call(train_paper, settings, kit.detector, cache=features, **kit.model_settings())
     from relgraph.training.relation import train_relation
 
     torch.manual_seed(seed)

@@ -78,7 +78,8 @@ def _needs_made_up_boxes(kit: Toolkit, sequence: Sequence, simulated: bool) -> b
 
 def _track(kit: Toolkit, sequence: Sequence, cache: Path) -> BoxTable:
     if kit.needs_images:
-        sequence = cached(sequence, require_faster_rcnn(kit.detector), cache)
+        if kit.config["cache"] is not False:
+            sequence = cached(sequence, require_faster_rcnn(kit.detector), cache)
     elif sequence.detections is None:
         sequence = replace(sequence, detections=_detect_once(kit, sequence, cache))
     tracker, sequence = kit.tracker(sequence), replace(sequence, truth=None)

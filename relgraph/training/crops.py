@@ -1,7 +1,5 @@
 """Random crops of labelled pictures, for training a detector."""
 
-import json
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -9,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import ExifTags, Image
 from torch import Tensor
 
 from relgraph.boxes import area, intersection, visible_share
 from relgraph.data.crowd_footage import CrowdFootage
-from relgraph.data.sequence import ImageFiles, Sequence
+from relgraph.data.images import ImageFiles, read_image
+from relgraph.data.sequence import Sequence
 from relgraph.errors import InputError
 
 CROP_SIZE = (320, 352)
@@ -32,21 +31,19 @@ class Picture:
     ignored: np.ndarray
 
 
-def photographs(folder: Path) -> list[Picture]:
-    """The pictures of a folder with ``images/`` and a COCO ``annotations.json``, whose category 1 is people."""
-    coco = json.loads((folder / "annotations.json").read_bytes())
-    boxes = defaultdict(list)
-    for label in coco["annotations"]:
-        if label["category_id"] == 1:
-            left, top, width, height = label["bbox"]
-            boxes[label["image_id"], label.get("iscrowd", 0)].append([left, top, left + width, top + height])
-    return [
-        Picture(
-            partial(Image.open, folder / "images" / image["file_name"]),
-            *(np.reshape(boxes[image["id"], crowd], (-1, 4)) for crowd in (0, 1)),
-        )
-        for image in coco["images"]
-    ]
+def orientation(image: Image.Image) -> int:
+    """The EXIF tag that says how to turn the stored pixels: from 1, not at all, to 8."""
+    tag = image.getexif().get(ExifTags.Base.Orientation)
+    return tag if tag in range(1, 9) else 1
+
+
+def open_upright(path: Path) -> Image.Image:
+    """An image as a tracker would read it. A plain JPEG is not decoded yet, so that it can be at a reduced size."""
+    image = Image.open(path)
+    if image.format == "JPEG" and orientation(image) == 1:
+        return image
+    image.close()
+    return Image.fromarray(read_image(path))
 
 
 def footage_pictures(sequence: Sequence) -> list[Picture]:
@@ -62,7 +59,7 @@ def footage_pictures(sequence: Sequence) -> list[Picture]:
             [people.boxes[~seen & (visibility > 0.03)], truth.boxes[np.isin(truth.classes, LOOKALIKES)]]
         )
         image = (
-            partial(Image.open, footage.paths[index])
+            partial(open_upright, footage.paths[index])
             if isinstance(footage, ImageFiles)
             else partial(footage.image, index)
         )

@@ -27,8 +27,9 @@ from relgraph.data.sequence import Sequence
 from relgraph.detection.compact import compact_faster_rcnn
 from relgraph.errors import InputError
 from relgraph.hardware import full_precision, reduced_precision
-from relgraph.training.crops import Picture, footage_pictures, photographs, random_crop
+from relgraph.training.crops import Picture, footage_pictures, random_crop
 from relgraph.training.loop import Objective, fit
+from relgraph.training.photographs import photographs
 
 SIMULATED_SHARE = 0.04
 PROPOSALS = 32  # from the proposal network, for each crop

@@ -145,6 +145,12 @@ def test_a_sweep_of_the_papers_model_computes_features_once(monkeypatch):
     assert degrees[None] == 0 <= degrees[5] < degrees[40]
 
 
+def test_the_feature_cache_can_be_turned_off():
+    write_sequence(simulate_crowd(frames=8).sequence, "frames/crowd")
+    assert run(f"experiment=relation model=paper data.root=frames cache=false {SHORT}") == 0
+    assert [path.name for path in Path().rglob("*.safetensors")] == ["paper.safetensors"]
+
+
 def test_the_detector_trains_on_all_frames_not_held_out(monkeypatch):
     def train_detector(sequences, folder, photos, backbone, steps, batch_size, learning_rate, seed, trainer):
         calls.append(([len(sequence.frames) for sequence in sequences], folder, photos, steps))

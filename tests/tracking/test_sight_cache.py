@@ -1,5 +1,9 @@
+import errno
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -70,3 +74,24 @@ def test_other_footage_or_weights_are_never_mistaken(sequence, tmp_path):
     for people in ({}, {1: person(5)}):
         (sight,) = cached(replace(sequence, footage=[paint(people)]), detector, folder).footage
         assert len(sight.features.proposals) == len(people)
+
+
+@pytest.mark.parametrize(("room", "files"), [(1.9, 0), (2.1, 4)])
+def test_a_sequence_is_written_only_if_it_leaves_half_of_the_free_space(sequence, tmp_path, monkeypatch, room, files):
+    size = sum(path.stat().st_size for path in cached(sequence, PaintDetector(), tmp_path / "first").footage.paths)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=room * size))
+    result = cached(sequence, PaintDetector(), tmp_path / "cache")
+    assert len(list((tmp_path / "cache").rglob("*.safetensors"))) == files
+    assert track_sequence(Tracktor(PaintDetector()), result).ids.tolist() == [1] * 4
+
+
+def test_a_disk_that_fills_up_gets_its_space_back(sequence, tmp_path, monkeypatch, caplog):
+    def write(path, content, really=Path.write_bytes):
+        if "00000002" in path.name:
+            raise OSError(errno.EDQUOT, "Disk quota exceeded")
+        really(path, content)
+
+    monkeypatch.setattr(Path, "write_bytes", write)
+    assert cached(sequence, PaintDetector(), tmp_path / "cache") is sequence
+    assert not list((tmp_path / "cache").rglob("*.safetensors"))
+    assert "without the feature cache" in caplog.text
