@@ -33,7 +33,7 @@ class Picture:
 
 def orientation(image: Image.Image) -> int:
     """The EXIF tag that says how to turn the stored pixels: from 1, not at all, to 8."""
-    tag = image.getexif().get(ExifTags.Base.Orientation)
+    tag = image.getexif().get(ExifTags.Base.Orientation, 1)
     return tag if tag in range(1, 9) else 1
 
 

@@ -148,8 +148,12 @@ class _Job(lightning.LightningModule):
             raise SystemExit(128 + signal.SIGTERM)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        (checkpoint["optimizer_states"],) = checkpoint["optimizer_states"]  # one for each of the objective's
         if self.trainer.is_global_zero and self.trainer.progress_bar_callback is None:
             log.info("saving step %d of %d", self.done, self.steps)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["optimizer_states"] = [checkpoint["optimizer_states"]]
 
 
 class _Together(Optimizer):

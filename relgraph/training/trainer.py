@@ -28,9 +28,8 @@ class StateFiles(TorchCheckpointIO):
 
     def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
         saved = torch.load(path, "cpu", weights_only=True)
-        if "optimizer_states" in saved and "lr_schedulers" not in saved:  # format 1
-            saved |= {"optimizer_states": [saved["optimizer_states"]], "lr_schedulers": []}
-            saved["pytorch-lightning_version"] = lightning.__version__
+        if "optimizer_states" in saved:  # a training state, which in format 1 has none of Lightning's own entries
+            saved = {"pytorch-lightning_version": lightning.__version__, "lr_schedulers": []} | saved
         # A resumed job is a new pass over the batches that are left.
         return {name: value for name, value in saved.items() if name not in ("loops", "callbacks")}
 
@@ -46,7 +45,7 @@ def build_trainer(state: Path, settings: Mapping[str, Any], float64: bool) -> li
         saver = ModelCheckpoint(
             state.parent, state.stem, train_time_interval=timedelta(seconds=interval), enable_version_counter=False
         )
-        defaults = {
+        defaults: dict[str, Any] = {
             "max_epochs": 1,
             "callbacks": [saver],
             "logger": CSVLogger(state.parent, name="log"),

@@ -147,9 +147,7 @@ def test_a_state_of_format_1_resumes_with_its_optimizers(tmp_path):
     with pytest.raises(SystemExit):
         fit(Line(3, signal.SIGTERM), STEPS, tmp_path, trainer=EAGER)
     saved = torch.load(tmp_path / RESUME_FILE)
-    torch.save(
-        {"state_dict": saved["state_dict"], "optimizer_states": saved["optimizer_states"][0]}, tmp_path / RESUME_FILE
-    )
+    torch.save({name: saved[name] for name in ("state_dict", "optimizer_states")}, tmp_path / RESUME_FILE)
     fit(line := Line(), STEPS, tmp_path, trainer=EAGER)
     torch.testing.assert_close(line.state_dict(), by_hand())
 
