@@ -2,7 +2,7 @@ defaults:
   - _self_
   - data: default
   - detector: compact
-  - tracker: relation  # `relgraph track` takes reltracktor when there are frames
+  - tracker: relation  # `relgraph track` takes reltracktor for frames that come without boxes
   - model: default
   - trainer: default
   - experiment: null

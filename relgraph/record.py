@@ -16,7 +16,7 @@ from relgraph.formats import FORMAT_VERSION, check_format
 
 RECORD_FILE = "job.json"
 PACKAGES = ("relgraph", "torch", "torch-geometric", "torchvision", "lightning", "numpy", "scipy", "trackeval")
-WITHOUT_EFFECT = ("cache", "threads", "trainer.enable_progress_bar", "trainer.save_seconds")
+WITHOUT_EFFECT = ("cache", "threads", "trainer.enable_progress_bar", "trainer.save_seconds", "tracker.needs_model")
 FOR_TRAINING = ("seed", "train", "trainer")
 
 

@@ -1,5 +1,6 @@
 name: relation
 _target_: relgraph.tracking.relation.RelationTracker
+needs_model: true
 report_threshold: 1.0
 debut_threshold: 1.5
 match_threshold: -0.5

@@ -4,3 +4,4 @@ defaults:
   - _self_
 
 name: reltracktor
+needs_model: true

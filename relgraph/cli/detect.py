@@ -2,29 +2,14 @@
 
 import argparse
 
-from relgraph.data.boxfile import write_detections
-from relgraph.data.sequence import open_sequences
-from relgraph.errors import InputError
-from relgraph.pipeline.config import load_config, refuse_others
-from relgraph.pipeline.outputs import protect_inputs, protect_other_kind, working_on
-from relgraph.pipeline.parts import Toolkit
-from relgraph.tracking.run import read_frames
+from relgraph.pipeline.tracking import Result, detect
 
 
 def main(args: argparse.Namespace) -> None:
     """Write ``<name>.txt`` for each sequence of the source."""
-    config = load_config(args.overrides)
-    refuse_others(args.overrides, "detect", ("detector",))
-    sequences = open_sequences(args.source, args.fps)
-    if blind := [sequence.name for sequence in sequences if sequence.footage is None]:
-        raise InputError(f"{blind[0]} has no images to find people in")
-    outputs = [args.out / f"{sequence.name}.txt" for sequence in sequences]
-    protect_inputs(outputs, args.source)
-    protect_other_kind(outputs, detections=True)
-    detector = Toolkit(config).detector
-    for sequence in sequences:
-        name = f"{sequence.name}.txt"
-        with working_on(sequence, args.out) as work:
-            found = work.collect(read_frames(sequence, detector))
-            write_detections(work.folder / name, found)
-        print(f"{args.out / name}: {len(found):,} boxes in {work.frames:,} frames, at {sequence.frame_rate:g} a second")
+    detect(args.source, args.out, args.overrides, args.fps, _print_summary)
+
+
+def _print_summary(result: Result) -> None:
+    boxes, frames, rate = len(result.boxes), len(result.info.frames), result.info.frame_rate
+    print(f"{result.files[0]}: {boxes:,} boxes in {frames:,} frames, at {rate:g} a second")

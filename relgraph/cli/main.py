@@ -4,6 +4,7 @@ import argparse
 import logging
 import os
 import re
+import signal
 import sys
 from fractions import Fraction
 from importlib import import_module
@@ -26,6 +27,8 @@ def main(arguments: list[str] | None = None) -> int:
     if args.command != "run":  # there, Hydra sets up logging for each job
         log.addHandler(notices)
         log.setLevel(logging.INFO)
+    keeps_frames = args.command in ("track", "detect", "demo")  # which treat SIGTERM as Ctrl-C
+    on_sigterm = signal.signal(signal.SIGTERM, signal.default_int_handler) if keeps_frames else None
     try:
         status = import_module(f"relgraph.cli.{args.command}").main(args)
         sys.stdout.flush()
@@ -42,6 +45,8 @@ def main(arguments: list[str] | None = None) -> int:
         return INTERRUPTED
     finally:
         log.removeHandler(notices)
+        if keeps_frames:
+            signal.signal(signal.SIGTERM, on_sigterm)
     return status or 0
 
 

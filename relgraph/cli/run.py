@@ -42,7 +42,7 @@ def main(args: argparse.Namespace) -> int:
 
 def job(config: DictConfig) -> float | None:
     """Do one job, and return its HOTA for a sweeper to optimise."""
-    from relgraph.pipeline.job import perform
+    from relgraph.pipeline.job import run_job
 
     run = HydraConfig.get()
     folder, is_sweep = Path(run.runtime.output_dir), run.mode == RunMode.MULTIRUN
@@ -51,7 +51,7 @@ def job(config: DictConfig) -> float | None:
     cache = config.cache or Path(to_absolute_path(run.sweep.dir) if is_sweep else folder) / "cache"
     log.info("job folder: %s", folder)
     try:
-        result = perform(plain(config), folder, Path(cache)).result
+        result = run_job(plain(config), folder, Path(cache)).result
     except Exception as error:
         expected = isinstance(error, InputError | OSError) or out_of_memory(error)
         reason = out_of_memory(error) or error

@@ -78,6 +78,11 @@ class VideoFile:
         """Each frame's time in seconds from the first, or None when they are evenly spaced."""
         return self.timeline.times
 
+    @property
+    def cut_off(self) -> bool:
+        """Whether the file ends before it says it does."""
+        return self.timeline.cut_off
+
     def __iter__(self) -> Iterator[np.ndarray]:
         swapped, down, across = self.orientation
         width, height = self.size[::-1] if swapped else self.size
@@ -99,7 +104,7 @@ class VideoFile:
                 yield from repeat(previous or frame, place - count)
                 yield frame
                 count, previous = max(count, place) + 1, frame
-        if damaged and not self.timeline.cut_off:
+        if damaged and not self.cut_off:
             log.warning("%s is damaged: a frame that cannot be decoded is shown as the one before it", self.path)
 
 

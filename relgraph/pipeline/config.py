@@ -1,7 +1,7 @@
 """Composing configs, and explaining mistakes in overrides."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib.resources import files
@@ -48,7 +48,7 @@ def options(group: str) -> list[str]:
     return sorted(name.removesuffix(".yaml") for name in names if name.endswith(".yaml"))
 
 
-def refuse_others(overrides: list[str], command: str, keys: tuple[str, ...]) -> None:
+def refuse_others(overrides: Iterable[str], command: str, keys: tuple[str, ...]) -> None:
     """Refuse overrides that a command would ignore."""
     for key in map(key_of, overrides):
         if key.partition(".")[0] not in keys:
@@ -105,7 +105,7 @@ def _unknown_key(overrides: list[str]) -> str | None:
         settings = flatten(plain(_compose(choices)))
     except HydraException:
         return None
-    known = [*GROUPS, *(key for key in settings if not key.endswith(("._target_", ".name")))]
+    known = [*GROUPS, *(key for key in settings if not key.endswith(("._target_", ".name", ".needs_model")))]
     for key in (key_of(override) for override in overrides if not override.startswith(("+", "-", "hydra"))):
         if key in ("fps", "out", "render"):
             return f"there is no setting {key}; did you mean --{key}?"

@@ -1,8 +1,9 @@
 """One job of ``relgraph run``: open the data, train, score, and keep the record."""
 
+import inspect
 import json
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,14 +11,16 @@ from typing import Any
 
 import torch
 from filelock import FileLock
+from hydra.utils import get_class, get_method
 
 from relgraph.errors import InputError
 from relgraph.pipeline.config import INPUT_PATHS, Config
-from relgraph.pipeline.parts import Toolkit, checked, parameters
+from relgraph.pipeline.parts import Pipeline
 from relgraph.pipeline.scoring import score
+from relgraph.pipeline.settings import build, check_types
 from relgraph.record import RECORD_FILE, Record, checksum, flatten, identity
 from relgraph.tracking.settings import check_range
-from relgraph.training.corpus import Corpus, open_corpus, simulated_corpus
+from relgraph.training.corpus import Corpus, open_corpus
 from relgraph.training.loop import RESUME_FILE, WorkerDone, is_first_process
 
 log = logging.getLogger(__name__)
@@ -25,9 +28,11 @@ log = logging.getLogger(__name__)
 JOBS = ("train", "evaluate", "train_and_evaluate", "train_detector")
 
 
-def perform(config: Config, folder: Path, cache: Path) -> Record:
-    """Do a job in its folder, or go on with it, or find that it is done."""
-    record = Record(config)
+def run_job(config: Config, folder: str | Path, cache: str | Path | None = None) -> Record:
+    """Do a job in its folder, or go on with it, or find that it is done. Jobs may share a ``cache`` folder."""
+    record, folder = Record(config), Path(folder)
+    cache = Path(cache or config["cache"] or folder / "cache")
+    folder.mkdir(parents=True, exist_ok=True)
     if not is_first_process():
         earlier = _earlier(record, folder)
         if "train" in config["job"] and not (earlier and earlier.status == "finished"):
@@ -89,9 +94,10 @@ def _open_data(config: Config) -> Corpus:
     job, data = config["job"], config["data"]
     if job not in JOBS:
         raise InputError(f"job must be one of {', '.join(JOBS)}, not {job!r}")
+    check_types(config)
     trains, scores = "train" in job, "evaluate" in job
     if data["root"] is None and data["validation"] is None and scores:
-        corpus = simulated_corpus(**checked(simulated_corpus, data["simulated"], "data.simulated"))
+        corpus = build("relgraph.training.corpus.simulated_corpus", "data.simulated", data["simulated"])
     else:
         corpus = open_corpus(data["root"], data["validation"], data["split"], data["mix"], trains, scores)
     held = data["hold_out"] if isinstance(data["hold_out"], list) else [data["hold_out"]]
@@ -106,44 +112,44 @@ def _file_checksums(config: Config) -> dict[str, str]:
 def _work(config: Config, corpus: Corpus, folder: Path, cache: Path) -> dict[str, Any]:
     if "evaluate" not in config["job"]:
         return _train(config, corpus, folder, cache)
-    kit, result = Toolkit(config), {}
-    if "train" in config["job"] and kit.has_model:
-        result = _train(config, corpus, folder, cache, kit)
-        kit.model = kit.model_kind().load(result["weights"])
-    return result | score(kit, corpus.validation, folder, cache)
+    pipeline, result = Pipeline(config), {}
+    if "train" in config["job"] and pipeline.needs_model:
+        result = _train(config, corpus, folder, cache, pipeline)
+        pipeline.model = get_class(pipeline.model_class).load(result["weights"])
+    return result | score(pipeline, corpus.validation, folder, cache)
 
 
-def _train(config: Config, corpus: Corpus, folder: Path, cache: Path, kit: Toolkit | None = None) -> dict[str, Any]:
+def _train(
+    config: Config, corpus: Corpus, folder: Path, cache: Path, pipeline: Pipeline | None = None
+) -> dict[str, Any]:
     """Train what the config names, and return the path of its weights and the schedule that it followed."""
     seed, settings = config["seed"], config["train"]
     if type(seed) is not int or not 0 <= seed < 2**32:
         raise InputError(f"seed must be a whole number from 0 to 2^32, not {seed!r}")
 
-    def call(train: Callable[..., Path], settings: Config, *parts: Any, **others: Any) -> dict[str, Any]:
-        keywords = checked(train, settings, "train")
-        check_range(1, **{f"train.{name}": keywords.get(name, 1) for name in ("steps", "batch_size")})
-        check_range(0, **{f"train.{name}": keywords.get(name, 0) for name in ("learning_rate", "fresh_episodes")})
-        path = train(corpus.training, folder, *parts, seed=seed, trainer=config["trainer"], **keywords, **others)
-        defaults = {name: known.default for name, known in parameters(train).items() if name in config["train"]}
-        return {"weights": str(path), "schedule": defaults | keywords}
+    def call(train: str, settings: Config, *parts: Any, **others: Any) -> dict[str, Any]:
+        check_range(1, **{f"train.{name}": settings.get(name, 1) for name in ("steps", "batch_size")})
+        check_range(0, **{f"train.{name}": settings.get(name, 0) for name in ("learning_rate", "fresh_episodes")})
+        target, others = f"relgraph.training.{train}", others | {"seed": seed, "trainer": config["trainer"]}
+        path = build(target, "train", settings, corpus.training, folder, *parts, **others)
+        known = inspect.signature(get_method(target)).parameters  # for the record, what each null stood for
+        defaults = {name: known[name].default for name in config["train"] if name in known}
+        return {"weights": str(path), "schedule": defaults | settings}
 
     if config["job"] == "train_detector":
-        from relgraph.training.detector import train_detector
-
         if blind := [sequence.name for sequence in corpus.training if sequence.footage is None]:
             raise InputError(f"{blind[0]} has no images to train a detector on")
-        return call(train_detector, settings)
-    kit = kit or Toolkit(config)
+        return call("detector.train_detector", settings)
+    pipeline = pipeline or Pipeline(config)
     settings = {name: value for name, value in settings.items() if value is not None}
-    if kit.is_paper:
-        from relgraph.training.paper import train_paper
-
+    if pipeline.is_paper:
         if config["model"]["weights"]:
             raise InputError("the paper's model is trained from the detector's own head: leave model.weights out")
         features = None if config["cache"] is False else cache
-        return call(train_paper, settings, kit.detector, cache=features, **kit.model_settings())
-    from relgraph.training.relation import train_relation
-
+        return call("paper.train_paper", settings, pipeline.detector, cache=features, **pipeline.model_settings())
     torch.manual_seed(seed)
-    model = kit.model.train() if config["model"]["weights"] else kit.model_kind()(**kit.model_settings())
-    return call(train_relation, settings, model, corpus.shares)
+    if config["model"]["weights"]:
+        model = pipeline.model.train()
+    else:
+        model = build(pipeline.model_class, "model", pipeline.model_settings())
+    return call("relation.train_relation", settings, model, corpus.shares)

@@ -1,103 +1,104 @@
-"""What ``track`` and ``detect`` share: a progress bar, Ctrl-C, and files that appear whole."""
+"""The folder that a command writes into. Only relgraph's own results are replaced there, and only whole."""
 
-import logging
-import signal
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import count, takewhile
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
-from tqdm import tqdm
-
-from relgraph.data.images import IMAGE_SUFFIXES, list_files
-from relgraph.data.sequence import BOX_SUFFIXES, DETECTIONS_FILE, TRUTH_FILE, Sequence, sequence_folders
-from relgraph.data.table import BoxTable
+from relgraph.data.result_info import INFO_SUFFIX, ResultInfo
 from relgraph.errors import InputError
+from relgraph.files import file_checksum
 
-log = logging.getLogger(__name__)
-
-
-def protect_inputs(outputs: Iterable[Path], source: Path, others: Iterable[Path] = ()) -> None:
-    """Refuse, before any work is done, to write over the source's files or its ground truth."""
-    folders = sequence_folders(source)
-    inputs = [source, *others, *(folder / part for folder in folders for part in (DETECTIONS_FILE, TRUTH_FILE))]
-    if not folders and not list_files(source, IMAGE_SUFFIXES):
-        inputs += list_files(source, BOX_SUFFIXES)
-    for output in filter(Path.exists, outputs):
-        if any(map(output.samefile, filter(Path.exists, inputs))):
-            raise InputError(f"{output} is an input, and will not be overwritten: choose another --out")
-        if output.is_dir():
-            raise InputError(f"{output} is a folder, where a file has to be written")
+_COORDINATE, _NUMBER = rb"(-?\d+\.\d{3}|nan|-?inf),", rb"(-?\d+(\.\d*[1-9])?(e[+-]\d+)?|nan|-?inf)"
+RESULT_ROW = re.compile(rb"\d+,(-1|[1-9]\d*),(%b){4}%b,-1,-?\d+,(-1|0)\n" % (_COORDINATE, _NUMBER))
+SUFFIXES = (".txt", INFO_SUFFIX, ".mp4")
 
 
-def protect_other_kind(outputs: Iterable[Path], detections: bool) -> None:
-    """Refuse to write tracks over saved detections, or detections over tracks: both are named ``<sequence>.txt``."""
-    for output in filter(Path.is_file, outputs):
-        with output.open("rb") as file:
-            fields = file.readline(200).split(b",")
-        if len(fields) == 10 and (fields[1] == b"-1") != detections:
-            held = "tracks" if detections else "saved detections"
-            raise InputError(f"{output} holds {held}, and will not be overwritten: choose another --out")
+class OutputFolder:
+    """A folder of results, each of which is ``<name>.txt`` with its side file and perhaps its overlay.
 
-
-class Work:
-    """The passes over one sequence.
-
-    Attributes:
-        folder: Where to write. Its files are moved into place together at the end.
-        frames: How many frames the last pass finished.
-        interrupted: Whether Ctrl-C cut it short.
+    Args:
+        path: The folder, which need not exist.
+        inputs: Files that the command reads.
     """
 
-    def __init__(self, sequence: Sequence, folder: Path) -> None:
-        self.sequence, self.folder, self.frames, self.interrupted = sequence, folder, 0, False
+    def __init__(self, path: str | Path, inputs: Iterable[Path] = ()) -> None:
+        self.path, self.inputs = Path(path), list(filter(Path.exists, inputs))
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{path} is a file, but --out names a folder")
 
-    def collect(self, frames: Iterable[tuple[int, Any, Any]], draw: Callable[..., None] | None = None) -> BoxTable:
-        """Join the tables of ``(number, image, table)``, as far as the user lets them come."""
-        tables, numbers, finished = [], self.sequence.frames, 0
-        with tqdm(desc=self.sequence.name, total=len(numbers), unit="frame", leave=False, disable=None) as bar:
-            try:
-                for number, image, table in frames:
-                    if draw:
-                        draw(number, image, table)
-                    if len(table):
-                        tables.append(table)
-                    finished = number + 1 - numbers.start
-                    bar.update(finished - bar.n)
-                finished = finished if finished and image is not None else len(numbers)
-            except KeyboardInterrupt:
-                if not (finished or self.frames):
-                    raise
-                self.interrupted = True
-        self.frames = finished
-        return BoxTable.concatenate(tables)
+    def protect(self, files: Iterable[Path], replaceable: Iterable[Path]) -> None:
+        """Refuse to write any of ``files`` over an input, a folder, or a file that is not ``replaceable``."""
+        there = list(filter(Path.exists, files))
+        for file in there:
+            if self._is_input(file):
+                raise InputError(f"{file} is an input, and will not be overwritten: choose another --out")
+            if file.is_dir():
+                raise InputError(f"{file} is a folder, where a file has to be written")
+        if foreign := sorted(set(there) - set(replaceable)):
+            raise InputError(
+                f"{foreign[0]} is not as relgraph wrote it, and will not be overwritten: choose another --out"
+            )
+
+    def check(self, name: str, video: bool = False, detections: bool = False) -> None:
+        """Refuse, before any work is done, a result that would replace anything but an earlier one of its kind."""
+        text = self.path / f"{name}.txt"
+        self.protect([text, text.with_suffix(".mp4")][: 1 + video], self._own_files(name))
+        if text.exists() and text.stat().st_size:
+            with text.open("rb") as file:
+                if (file.readline().split(b",")[1] == b"-1") != detections:
+                    held = "tracks" if detections else "saved detections"
+                    raise InputError(f"{text} holds {held}, and will not be overwritten: choose another --out")
+
+    def publish(self, text: Path, info: ResultInfo) -> list[Path]:
+        """Move a result in from a scratch folder, with any overlay beside it, and return where those now are.
+
+        It replaces all that earlier runs left under its name. One that is not complete leaves an earlier result
+        alone, and stands beside it as ``<name>.partial``.
+        """
+        name, video = text.stem, text.with_suffix(".mp4")
+        replace(info, video=file_checksum(video) if video.exists() else None).write(text)
+        written = [suffix for suffix in SUFFIXES if text.with_suffix(suffix).exists()]
+        names = (name + ".partial" * marks for marks in count(1))
+        partial = list(takewhile(lambda each: self._holds(each, SUFFIXES), names))
+        stale = [file for each in partial if not self._is_complete(each) for file in self._own_files(each)]
+        if info.complete or not self._holds(name, [".txt"]):
+            stale += self._own_files(name)
+            self.protect([self.path / f"{name}{suffix}" for suffix in written], stale)
+        for file in stale:
+            if file.name != text.name:  # that one is replaced in one step
+                file.unlink()
+        while not info.complete and self._holds(name, written):
+            name += ".partial"
+        return [text.with_suffix(suffix).replace(self.path / f"{name}{suffix}") for suffix in written]
+
+    def _own_files(self, name: str) -> list[Path]:
+        """Those of a result's files that are as relgraph wrote them. Without a side file, their form tells."""
+        text, side, video = (self.path / f"{name}{suffix}" for suffix in SUFFIXES)
+        info = ResultInfo.read(text)
+        own = [side] if side.is_file() else []
+        if info or (text.is_file() and not own and has_rows(text, RESULT_ROW)):
+            own.append(text)
+        if own and video.is_file():
+            from relgraph.data.video import has_writers_form
+
+            if info.video == file_checksum(video) if info else has_writers_form(video):
+                own.append(video)
+        return [] if self._is_input(text) else [file for file in own if not self._is_input(file)]
+
+    def _holds(self, name: str, suffixes: Iterable[str]) -> bool:
+        return any((self.path / f"{name}{suffix}").exists() for suffix in suffixes)
+
+    def _is_complete(self, name: str) -> bool:
+        info = ResultInfo.read(self.path / f"{name}.txt")
+        return info is not None and info.complete
+
+    def _is_input(self, file: Path) -> bool:
+        return file.exists() and any(map(file.samefile, self.inputs))
 
 
-@contextmanager
-def working_on(sequence: Sequence, out: Path) -> Iterator[Work]:
-    """Yield the work on a sequence, and then move its files into ``out``.
-
-    After Ctrl-C or SIGTERM they hold the finished frames, and stand beside an earlier run's files, which stay.
-    """
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file, but --out names a folder")
-    out.mkdir(parents=True, exist_ok=True)
-    with _sigterm_as_ctrl_c(), TemporaryDirectory(prefix=".relgraph-", dir=out) as folder:
-        work = Work(sequence, Path(folder))
-        yield work
-        files = sorted(work.folder.iterdir())
-        mark = ".partial" if work.interrupted and any((out / file.name).exists() for file in files) else ""
-        kept = [file.replace(out / f"{file.stem}{mark}{file.suffix}") for file in files]
-    if work.interrupted:
-        log.warning("stopped after %d frames, which are kept in %s", work.frames, " and ".join(map(str, kept)))
-        raise KeyboardInterrupt
-
-
-@contextmanager
-def _sigterm_as_ctrl_c() -> Iterator[None]:
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)
+def has_rows(path: Path, row: re.Pattern[bytes], header: str = "") -> bool:
+    """Whether a file holds this header, and then only lines of this form."""
+    with path.open("rb") as file:
+        return file.read(len(header)) == header.encode() and all(map(row.fullmatch, file))

@@ -1,44 +1,43 @@
-"""Building the detector, model and tracker that a config names."""
+"""The detector, model and tracker that a config names."""
 
-import inspect
-import math
 import os
 import sys
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, partial
-from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, get_args
+from typing import Any
 
-from relgraph.data.boxfile import read_boxes
 from relgraph.data.sequence import Sequence
 from relgraph.data.table import BoxTable
 from relgraph.errors import InputError
-from relgraph.evaluation.results import result_files
-from relgraph.pipeline.config import SOURCES, Config
+from relgraph.pipeline.config import Config
+from relgraph.pipeline.settings import build, check_types
 from relgraph.tracking.base import OnlineTracker
 from relgraph.tracking.interpolation import interpolate_gaps
-from relgraph.tracking.run import Detect
+from relgraph.tracking.run import Detect, follow, read_frames
 from relgraph.tracking.settings import check_range
 
-SUPPLIED = ("frame_rate", "image_size", "model", "detector")  # by the source and the other groups
-KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+Frames = Iterable[tuple[int, Any, Any]]  # each frame's number, its image or None, and its boxes
 
 
-class Toolkit:
+def join(frames: Frames) -> BoxTable:
+    """The boxes of all frames."""
+    return BoxTable.concatenate(table for _, _, table in frames)
+
+
+class Pipeline:
     """A config's parts. Each is built once, when it is first needed, so a box tracker never loads a detector."""
 
     def __init__(self, config: Config) -> None:
+        check_types(config)
         check_range(0, interpolate=config["interpolate"])
         self.config, self.name = config, config["tracker"]["name"]
         self.kind = _import(config["tracker"]["_target_"])
-        self.settings = checked(self.kind, config["tracker"], "tracker", "name", "_target_")
         self.needs_images = getattr(self.kind, "needs_images", False)
-        self.has_model = "model" in parameters(self.kind)
+        self.needs_model = config["tracker"].get("needs_model", False)
         self.is_paper = "encoder" in config["model"]
         self.is_online = issubclass(self.kind, OnlineTracker) and not config["interpolate"]
-        if self.has_model and self.is_paper and not self.needs_images:
+        if self.needs_model and self.is_paper and not self.needs_images:
             raise InputError(f"model={config['model']['name']} reads the detector's features: use tracker=reltracktor")
 
     @cached_property
@@ -47,107 +46,67 @@ class Toolkit:
         settings = self.config["detector"]
         if "target" in settings:
             return _callable(settings["target"], settings["arguments"])
-        from relgraph.detection.loading import load_detector
-
-        return load_detector(**checked(load_detector, settings, "detector"))
+        return build("relgraph.detection.loading.load_detector", "detector", settings)
 
     @cached_property
     def model(self) -> Any:
         """The trained model. Of its settings only ``d_th`` can still be changed."""
         weights = self.config["model"]["weights"] or self.config["model"]["name"]
         settings = self.model_settings()
-        model = self.model_kind().load(str(weights))
+        model = _import(self.model_class).load(str(weights))
         model.d_th = settings.pop("d_th", model.d_th)
         for name, value in settings.items():
-            if type(value)(getattr(model, name)) != value:
+            if not hasattr(model, name) or type(value)(getattr(model, name)) != value:
                 raise InputError(f"{weights} was not trained with model.{name}={value}, and only d_th can change now")
         return model
 
-    def model_kind(self) -> Any:
-        """The model's class."""
-        return _import("relgraph.nn." + ("paper.PaperModel" if self.is_paper else "relation_model.RelationModel"))
+    @property
+    def model_class(self) -> str:
+        """The dotted name of the model's class."""
+        return "relgraph.nn.paper.PaperModel" if self.is_paper else "relgraph.nn.relation_model.RelationModel"
 
     def model_settings(self) -> dict[str, Any]:
         """The model's settings that are not left to the checkpoint or the defaults."""
-        given = {name: value for name, value in self.config["model"].items() if value is not None}
-        settings = checked(self.model_kind(), given, "model", "name", "weights")
+        given = self.config["model"].items()
+        settings = {name: value for name, value in given if value is not None and name not in ("name", "weights")}
         check_range(0, d_th=settings.get("d_th", 0))
         check_range(1, channels=settings.get("channels", 1))
         return settings
 
     def tracker(self, sequence: Sequence) -> Any:
         """A new tracker for a sequence."""
-        parts = {"model": self.model} if self.has_model else {}
+        settings = {
+            name: value for name, value in self.config["tracker"].items() if name not in ("name", "needs_model")
+        }
+        parts = {"frame_rate": sequence.frame_rate, "image_size": sequence.image_size}
+        parts |= {"model": self.model} if self.needs_model else {}
         parts |= {"detector": self.detector} if self.needs_images else {}
-        return self.kind(frame_rate=sequence.frame_rate, image_size=sequence.image_size, **parts, **self.settings)
+        return build(settings.pop("_target_"), "tracker", settings, **parts)
 
-    def feed(self, sequence: Sequence) -> Detect | None:
-        """The detector, if it has to find boxes for a tracker that cannot find its own."""
-        return self.detector if sequence.detections is None and not self.needs_images else None
+    def check(self, sequence: Sequence) -> None:
+        """Refuse a sequence that the tracker cannot run on."""
+        if sequence.footage is None and self.needs_images:
+            raise InputError(f"{sequence.name} has no images, which tracker={self.name} needs: use tracker=relation")
 
-    def finish(self, tracks: BoxTable, sequence: Sequence) -> BoxTable:
-        """Tracks with their gaps filled, if that was asked for."""
-        longest = self.config["interpolate"]
-        return interpolate_gaps(tracks, sequence.frame_rate, longest) if longest else tracks
+    def track(
+        self, sequence: Sequence, collect: Callable[[Frames], BoxTable] = join, images: bool = False
+    ) -> tuple[BoxTable, Any]:
+        """Run a new tracker over a sequence, and return its tracks and the tracker.
 
-    def saved_detections(self, sequences: list[Sequence]) -> dict[str, Path]:
-        """The file of each sequence, if ``detections`` is a path."""
-        source = str(self.config["detections"])
-        if source in SOURCES:
-            return {}
-        if not os.path.exists(source):
-            raise InputError(f"detections={source} is neither {', '.join(SOURCES)} nor a file or folder")
-        return result_files(Path(source), [sequence.name for sequence in sequences], detections=True)
-
-    def prepare(self, sequences: list[Sequence]) -> list[Sequence]:
-        """The sequences with the detections that were asked for, or with none where the detector is to find them."""
-        source, saved, prepared = self.config["detections"], self.saved_detections(sequences), []
-        for sequence in sequences:
-            name = sequence.name
-            if saved or source == "private":
-                sequence = _with_saved(sequence, saved[name]) if saved else replace(sequence, detections=None)
-            if source == "public" and sequence.detections is None:
-                raise InputError(f"{name} has no det/det.txt, so no public detections: use detections=private")
-            if sequence.footage is None and sequence.detections is None:
-                raise InputError(f"{name} has no images to find people in, and no detections to use instead")
-            if sequence.footage is None and self.needs_images:
-                raise InputError(f"{name} has no images, which tracker={self.name} needs: use tracker=relation")
-            prepared.append(sequence)
-        return prepared
-
-
-def parameters(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    """The named parameters of a function or class, with those that a tracker passes on as ``**settings``."""
-    found = dict(inspect.signature(target).parameters)
-    if found.pop("settings", None) and isinstance(target, type):
-        from relgraph.tracking.tracktor import Tracktor, TracktorSettings
-
-        return parameters(TracktorSettings if target is Tracktor else target.__mro__[1]) | found
-    return found
-
-
-def checked(target: Callable[..., Any], settings: Mapping[str, Any], group: str, *skipped: str) -> dict[str, Any]:
-    """Settings as keywords for ``target``, if it knows their names and they have the types that it declares."""
-    known, keywords = parameters(target), {name: value for name, value in settings.items() if name not in skipped}
-    for name, value in keywords.items():
-        if name not in known or name in SUPPLIED:
-            raise InputError(f"{group}.{name} does not apply to {target.__name__}")
-        kinds = get_args(known[name].annotation) or (known[name].annotation,)
-        fits = type(value) in kinds or (type(value) is int and float in kinds)
-        wanted = " or ".join(KINDS[kind] for kind in kinds if kind in KINDS)
-        if wanted and (not fits or (isinstance(value, float) and not math.isfinite(value))):
-            raise InputError(f"{group}.{name} must be {wanted}, not {value!r}")
-    return keywords
-
-
-def _with_saved(sequence: Sequence, path: Path) -> Sequence:
-    table, frames = read_boxes(path), sequence.frames
-    if len(table) and (table.frames.min() < frames.start or table.frames.max() >= frames.stop):
-        raise InputError(
-            f"{path} runs from frame {table.frames.min()} to {table.frames.max()}, "
-            f"but {sequence.name} from {frames.start} to {frames.stop - 1}"
-        )
-    return replace(sequence, frames=frames, detections=table)
+        Args:
+            sequence: If it has no detections, the detector finds them.
+            collect: Joins the frames as they come: with their tracks, or for an offline tracker their detections.
+            images: Whether ``collect`` wants the images, even if nothing else does.
+        """
+        self.check(sequence)
+        tracker, longest_gap = self.tracker(sequence), self.config["interpolate"]
+        detector = self.detector if sequence.detections is None and not self.needs_images else None
+        if isinstance(tracker, OnlineTracker):
+            frames = follow(tracker, sequence, detector, images)
+            tracks = collect((number, image, found.table(number)) for number, image, found in frames)
+        else:
+            tracks = tracker.track(collect(read_frames(sequence, detector)))
+        return interpolate_gaps(tracks, sequence.frame_rate, longest_gap) if longest_gap else tracks, tracker
 
 
 def _callable(target: str | None, arguments: Mapping[str, Any]) -> Detect:

@@ -17,10 +17,10 @@ from relgraph.data.table import BoxTable
 from relgraph.detection.loading import require_faster_rcnn
 from relgraph.evaluation.tracking import evaluate
 from relgraph.graph import relation_edges
-from relgraph.pipeline.parts import Toolkit
+from relgraph.pipeline.detections import with_detections
+from relgraph.pipeline.parts import Pipeline, join
 from relgraph.record import checksum
-from relgraph.tracking.base import OnlineTracker
-from relgraph.tracking.run import read_frames, track_sequence
+from relgraph.tracking.run import read_frames
 from relgraph.tracking.sight_cache import cached
 from relgraph.tracking.stream import USUAL_HEIGHT
 from relgraph.training.corpus import fingerprint, with_simulated_detections
@@ -28,18 +28,21 @@ from relgraph.training.corpus import fingerprint, with_simulated_detections
 log = logging.getLogger(__name__)
 
 
-def score(kit: Toolkit, sequences: list[Sequence], folder: Path, cache: Path) -> dict[str, Any]:
+def score(pipeline: Pipeline, sequences: list[Sequence], folder: Path, cache: Path) -> dict[str, Any]:
     """Track the sequences into ``folder/tracks``, and return their scores with what a report says beside them."""
-    data = kit.config["data"]
+    data = pipeline.config["data"]
     simulated = data["root"] is None and data["validation"] is None
-    made_up = [each.name for each in sequences if _needs_made_up_boxes(kit, each, simulated)]
+    made_up = [each.name for each in sequences if _needs_made_up_boxes(pipeline, each, simulated)]
     if made_up and not simulated:
         log.warning("%d sequences have neither images nor detections: scoring on a simulated detector", len(made_up))
-    sequences = kit.prepare([with_simulated_detections(each) if each.name in made_up else each for each in sequences])
+    sequences = [
+        replace(with_simulated_detections(each), footage=None) if each.name in made_up else each for each in sequences
+    ]
+    sequences = with_detections(sequences, pipeline.config["detections"])
 
     tracks = {}
     for sequence in tqdm(sequences, "tracking", unit="sequence", leave=False, disable=None):
-        tracks[sequence.name] = _track(kit, sequence, cache)
+        tracks[sequence.name] = _track(pipeline, sequence, cache)
         write_tracks(folder / "tracks" / f"{sequence.name}.txt", tracks[sequence.name])
 
     moves = {each.name: each.name.startswith(tuple(map(str, data["moving"]))) for each in sequences}
@@ -48,15 +51,17 @@ def score(kit: Toolkit, sequences: list[Sequence], folder: Path, cache: Path) ->
         for camera, moving in (("static", False), ("moving", True))
         if len(set(moves.values())) == 2
     }
-    has_graph = kit.has_model and kit.model.edges and kit.model.encoder is not None
-    if kit.config["model"]["d_th"] is not None and not has_graph:
+    has_graph = pipeline.needs_model and pipeline.model.edges and pipeline.model.encoder is not None
+    if pipeline.config["model"]["d_th"] is not None and not has_graph:
         log.warning("this tracker has no edges, so model.d_th changes nothing")
     return {
         "data": "simulated" if simulated else "simulated detections" if made_up else "real",
-        "online": kit.is_online,
-        "model": kit.config["model"]["name"] if kit.has_model else None,
-        "d_th": kit.model.d_th if has_graph else None,
-        "mean_degree": mean_degree(list(tracks.values()), kit.model.d_th, not kit.is_paper) if has_graph else 0.0,
+        "online": pipeline.is_online,
+        "model": pipeline.config["model"]["name"] if pipeline.needs_model else None,
+        "d_th": pipeline.model.d_th if has_graph else None,
+        "mean_degree": mean_degree(list(tracks.values()), pipeline.model.d_th, not pipeline.is_paper)
+        if has_graph
+        else 0.0,
         "cameras": cameras,
         "scores": evaluate(sequences, tracks, per_threshold=True),
     }
@@ -71,29 +76,29 @@ def mean_degree(tracks: list[BoxTable], d_th: float, rescaled: bool) -> float:
     return edges / max(sum(map(len, tracks)), 1)
 
 
-def _needs_made_up_boxes(kit: Toolkit, sequence: Sequence, simulated: bool) -> bool:
+def _needs_made_up_boxes(pipeline: Pipeline, sequence: Sequence, simulated: bool) -> bool:
     nothing_to_go_by = sequence.detections is None and (simulated or sequence.footage is None)
-    return nothing_to_go_by and not kit.needs_images and kit.config["detections"] == "auto"
+    return nothing_to_go_by and not pipeline.needs_images and pipeline.config["detections"] == "auto"
 
 
-def _track(kit: Toolkit, sequence: Sequence, cache: Path) -> BoxTable:
-    if kit.needs_images:
-        if kit.config["cache"] is not False:
-            sequence = cached(sequence, require_faster_rcnn(kit.detector), cache)
+def _track(pipeline: Pipeline, sequence: Sequence, cache: Path) -> BoxTable:
+    pipeline.check(sequence)
+    if pipeline.needs_images:
+        if pipeline.config["cache"] is not False:
+            sequence = cached(sequence, require_faster_rcnn(pipeline.detector), cache)
     elif sequence.detections is None:
-        sequence = replace(sequence, detections=_detect_once(kit, sequence, cache))
-    tracker, sequence = kit.tracker(sequence), replace(sequence, truth=None)
-    online = isinstance(tracker, OnlineTracker)
-    return kit.finish(track_sequence(tracker, sequence) if online else tracker.track(sequence.detections), sequence)
+        sequence = replace(sequence, detections=_detect_once(pipeline, sequence, cache))
+    return pipeline.track(replace(sequence, truth=None))[0]
 
 
-def _detect_once(kit: Toolkit, sequence: Sequence, cache: Path) -> BoxTable:
+def _detect_once(pipeline: Pipeline, sequence: Sequence, cache: Path) -> BoxTable:
     """The detector's boxes, which the first job to need them saves for the others."""
-    detector = json.dumps([kit.config["detector"], getattr(kit.detector, "fingerprint", None)], sort_keys=True)
+    detector = json.dumps(
+        [pipeline.config["detector"], getattr(pipeline.detector, "fingerprint", None)], sort_keys=True
+    )
     path = cache / f"boxes-{checksum([detector.encode()])}" / f"{sequence.name}-{fingerprint(sequence)}.txt"
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
-            frames = read_frames(sequence, kit.detector)
-            write_detections(path, BoxTable.concatenate(found for _, _, found in frames if found is not None))
+            write_detections(path, join(read_frames(sequence, pipeline.detector)))
     return read_boxes(path)

@@ -17,21 +17,26 @@ LONGEST_PAUSE = 10  # seconds of an empty canvas; the rest is cut
 
 @contextmanager
 def filming(
-    path: Path, sequence: Sequence, caption: str = "", cut_short: Callable[[], bool] = bool
+    path: Path, sequence: Sequence, observer: RelationObserver, caption: str = "", cut_short: Callable[[], bool] = bool
 ) -> Iterator[Callable[[int, np.ndarray | None, BoxTable], None]]:
     """Yield a function that adds a frame, given its number, its image or ``None``, and its tracks.
 
-    On the blank canvas, frames that are passed over are drawn empty, up to the sequence's end unless ``cut_short()``.
+    Labels show the class once there are several. On the blank canvas, frames that are passed over are drawn empty,
+    up to the sequence's end unless ``cut_short()``.
     """
     nobody = BoxTable.of([], [])
     overlay = Overlay(sequence.image_size or canvas_size(sequence.detections or nobody), sequence.frame_rate)
-    observer = RelationObserver(sequence.frame_rate, sequence.image_size)
+    classes = set((sequence.detections or nobody).classes.tolist())
     upcoming = sequence.frames.start
 
     def paint(number: int, image: np.ndarray | None, tracks: BoxTable) -> None:
-        relations, text = observer.update(tracks.ids, tracks.boxes), f"{caption}  frame {number}".strip()
-        predicted = tracks.visibility == 0
-        write(overlay.draw(image, tracks.ids, tracks.boxes, predicted, relations.edges, relations.groups, text))
+        seconds = None if sequence.times is None else float(sequence.seconds(number))
+        relations = observer.update(tracks.ids, tracks.boxes, timestamp=seconds)
+        classes.update(tracks.classes.tolist())
+        named = tracks.classes.tolist() if len(classes - {-1}) > 1 else []
+        names = [sequence.class_names.get(each, f"class {each}" if each != -1 else "") for each in named]
+        marks = tracks.visibility == 0, relations.edges, relations.groups, f"{caption}  frame {number}".strip()
+        write(overlay.draw(image, tracks.ids, tracks.boxes, *marks, names), seconds)
 
     def pause(until: int) -> None:
         for number in range(upcoming, until)[: round(LONGEST_PAUSE * sequence.frame_rate)]:

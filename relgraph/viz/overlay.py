@@ -58,6 +58,7 @@ class Overlay:
         edges: Iterable[tuple[int, int, float]] = (),
         groups: Mapping[int, int] | None = None,
         caption: str = "",
+        names: Iterable[str] = (),
     ) -> np.ndarray:
         """Return the next frame as a new RGB array.
 
@@ -69,6 +70,7 @@ class Overlay:
             edges: Relations as ``(id, other id, strength)``, the strength from 0 to 1.
             groups: The group of each identity that has one. If given, colour shows the group, and the rest are grey.
             caption: Text for the top left corner.
+            names: What to show beside each identity, such as its class.
         """
         picture = Image.new("RGB", self.size, CANVAS) if image is None else Image.fromarray(image)
         pen = _Pen(picture)
@@ -89,8 +91,9 @@ class Overlay:
         for person, other, strength in sorted(edges, key=lambda edge: edge[2]):
             if person in centres and other in centres and strength > 0:
                 pen.edge(centres[person], centres[other], min(strength, 1))
+        name_of = dict(zip(np.asarray(ids, int).tolist(), names, strict=False))
         for person, (x1, y1, _, _) in people.items():
-            pen.label((x1, y1), str(person), INK, colours[person])
+            pen.label((x1, y1), f"{person} {name_of.get(person, '')}".strip(), INK, colours[person])
         if caption:
             pen.label((0, 0), caption, EDGE, INK)
         return np.array(picture)

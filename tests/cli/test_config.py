@@ -1,3 +1,5 @@
+import inspect
+
 import pytest
 from hydra.core.global_hydra import GlobalHydra
 
@@ -7,12 +9,21 @@ from relgraph.detection.compact import compact_faster_rcnn
 from relgraph.errors import InputError
 from relgraph.nn.relation_model import RelationModel
 from relgraph.pipeline.config import GROUPS, load_config, options
-from relgraph.pipeline.parts import Toolkit, parameters
+from relgraph.pipeline.parts import Pipeline
 from relgraph.record import job_name
+from relgraph.tracking.tracktor import Tracktor, TracktorSettings
 
 SEQUENCE = Sequence("a", 25, range(1, 2), (64, 48))
 CHOICES = [[f"{group}={option}"] for group in GROUPS for option in options(group)]
 CHOICES += [["tracker=reltracktor", f"model={model}"] for model in ("no_edges", "paper")]
+
+
+def parameters(target):
+    """Those of a tracker, with any that it passes on as **settings."""
+    found = dict(inspect.signature(target).parameters)
+    if found.pop("settings", None):
+        return parameters(TracktorSettings if target is Tracktor else target.__mro__[1]) | found
+    return found
 
 
 @pytest.fixture(scope="module")
@@ -22,11 +33,15 @@ def detector():
 
 @pytest.mark.parametrize("overrides", CHOICES, ids=" ".join)
 def test_every_config_builds_a_tracker_with_its_default_settings(overrides, detector):
-    kit = Toolkit(load_config(overrides))
-    kit.detector = detector
-    assert type(kit.tracker(SEQUENCE)) is kit.kind
+    pipeline = Pipeline(load_config(overrides))
+    pipeline.detector = detector
+    assert type(pipeline.tracker(SEQUENCE)) is pipeline.kind
     supplied = ("frame_rate", "image_size", "detector", "model", "d_th")
-    assert kit.settings == {name: known.default for name, known in parameters(kit.kind).items() if name not in supplied}
+    settings = {key: value for key, value in pipeline.config["tracker"].items() if key not in ("name", "_target_")}
+    assert settings.pop("needs_model", False) == ("model" in parameters(pipeline.kind))
+    assert settings == {
+        name: known.default for name, known in parameters(pipeline.kind).items() if name not in supplied
+    }
 
 
 def test_every_detector_builds(monkeypatch):
@@ -34,7 +49,7 @@ def test_every_detector_builds(monkeypatch):
     monkeypatch.setattr(loading, "_download", lambda name: asked.append(name) or model)
     for name in options("detector"):
         target = ["detector.target=numpy.mean"] * (name == "callable")
-        assert callable(Toolkit(load_config([f"detector={name}", *target])).detector)
+        assert callable(Pipeline(load_config([f"detector={name}", *target])).detector)
     assert asked == sorted(loading.COCO_MODELS)
 
 
@@ -51,16 +66,16 @@ def test_every_detector_builds(monkeypatch):
     ],
 )
 def test_the_model_decides_which_reltracktor(overrides, kind):
-    assert Toolkit(load_config(overrides.split())).kind.__name__ == kind
+    assert Pipeline(load_config(overrides.split())).kind.__name__ == kind
 
 
 def test_own_weights_keep_their_d_th_unless_it_is_given(tmp_path):
     path = tmp_path / "my [é], a=b.safetensors"
     RelationModel(channels=8, d_th=7).save(path)
-    assert Toolkit(load_config([f"model.weights={path}"])).model.d_th == 7
-    assert Toolkit(load_config([f"model.weights={path}", "model.d_th=0"])).model.d_th == 0
+    assert Pipeline(load_config([f"model.weights={path}"])).model.d_th == 7
+    assert Pipeline(load_config([f"model.weights={path}", "model.d_th=0"])).model.d_th == 0
     with pytest.raises(InputError, match=r"not trained with model\.channels=16"):
-        Toolkit(load_config([f"model.weights={path}", "model.channels=16"])).tracker(SEQUENCE)
+        Pipeline(load_config([f"model.weights={path}", "model.channels=16"])).tracker(SEQUENCE)
 
 
 @pytest.mark.parametrize(
@@ -72,6 +87,12 @@ def test_own_weights_keep_their_d_th_unless_it_is_given(tmp_path):
         ("tracker=srot", "did you mean sort?"),
         ("tracker=sort tracker.min_overlp=0.1", "did you mean tracker.min_overlap?"),
         ("tracker.patience=long", "tracker.patience must be a number, not 'long'"),
+        ("tracker=tracktor tracker.align=no", "tracker.align must be true or false, not 'no'"),
+        ("tracker.patience=null", "tracker.patience must be a number, not None"),
+        ("detector.size=big", "detector.size must be a whole number"),
+        ("tracker=tracktor +detector.depth=1", "detector.depth does not apply"),
+        ("tracker=tracktor +tracker.depth=1", "tracker.depth does not apply"),
+        ("+model.depth=1", "not trained with model.depth=1"),
         ("+tracker.speed=1", "tracker.speed does not apply"),
         ("model.d_th=nan", "model.d_th must be a number"),
         ("model.d_th=[", "cannot read model.d_th=["),
@@ -81,7 +102,7 @@ def test_own_weights_keep_their_d_th_unless_it_is_given(tmp_path):
 )
 def test_a_mistake_is_one_line_that_names_it(overrides, message):
     with pytest.raises(InputError) as caught:
-        Toolkit(load_config(overrides.split())).tracker(SEQUENCE)
+        Pipeline(load_config(overrides.split())).tracker(SEQUENCE)
     assert message in str(caught.value)
     assert "\n" not in str(caught.value)
 

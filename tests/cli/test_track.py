@@ -10,6 +10,7 @@ from relgraph.cli.main import main
 from relgraph.data.boxfile import read_boxes, read_tracks
 from relgraph.data.crowd import simulate_crowd
 from relgraph.data.datasets import write_sequence
+from relgraph.data.result_info import ResultInfo
 from relgraph.data.video import VideoFile, video_writer
 
 DETECTOR = """
@@ -34,6 +35,10 @@ BRIGHT = "detector=callable detector.target=my_detector.Bright"
 
 def run(line, *paths):
     return main([*line.split(), *map(str, paths)])
+
+
+def listing(folder):
+    return sorted(path.name for path in Path(folder).iterdir())
 
 
 def write_boxes(path, frames, extra=""):
@@ -91,7 +96,7 @@ def test_saved_detections_track_as_the_detector_does(video, tracker):
     assert run(f"detect walk.mp4 --out saved {BRIGHT}") == 0
     np.testing.assert_array_equal(read_boxes("saved/walk.txt").boxes[:, 0], range(10, 34, 2))
     assert run(f"track walk.mp4 --out live --render {BRIGHT} {tracker}") == 0
-    assert run(f"track walk.mp4 --out later detections=saved {tracker or 'tracker=relation'}") == 0
+    assert run(f"track walk.mp4 --out later detections=saved {tracker}") == 0
     assert Path("live/walk.txt").read_text() == Path("later/walk.txt").read_text() != ""
     assert len(list(VideoFile.open("live/walk.mp4"))) == 12
 
@@ -108,10 +113,14 @@ def test_ctrl_c_and_sigterm_keep_the_finished_frames_and_any_earlier_result(vide
     assert run(f"{line} +detector.arguments.stop_at=5") == 130
     assert "stopped after 5 frames" in capsys.readouterr().err
     assert len(read_tracks("o/walk.txt")) == len(list(VideoFile.open("o/walk.mp4"))) == 5
+    assert (ResultInfo.read("o/walk.txt").complete, ResultInfo.read("o/walk.txt").frames) == (False, range(1, 6))
     assert run(line) == 0
     assert run(f"{line} +detector.arguments.stop_at=3 +detector.arguments.terminate=true") == 130
     assert (len(read_tracks("o/walk.txt")), len(read_tracks("o/walk.partial.txt"))) == (12, 3)
-    assert len(list(Path("o").iterdir())) == 4
+    assert [ResultInfo.read(f"o/walk{mark}.txt").complete for mark in ("", ".partial")] == [True, False]
+    assert len(listing("o")) == 6
+    assert run(line.replace("--render", "")) == 0
+    assert listing("o") == ["walk.relgraph.json", "walk.txt"]
 
 
 def test_a_full_disk_leaves_the_earlier_files_whole(video, monkeypatch):
@@ -122,7 +131,7 @@ def test_a_full_disk_leaves_the_earlier_files_whole(video, monkeypatch):
     line = f"track walk.mp4 --out o --render tracker=sort {BRIGHT}"
     run(line)
     before = {path: path.read_bytes() for path in Path("o").iterdir()}
-    monkeypatch.setattr("relgraph.cli.track.write_tracks", fill)
+    monkeypatch.setattr("relgraph.pipeline.tracking.write_tracks", fill)
     assert run(line) == 1
     assert {path: path.read_bytes() for path in Path("o").iterdir()} == before
 
@@ -157,8 +166,8 @@ def test_refusals_touch_nothing(video, line, message, capsys):
     Path("saved").mkdir()
     Path("link").symlink_to("saved")
     Path("tracks").mkdir()
-    Path("saved/walk.txt").write_text("1,-1,100,100,50,130,0.9,-1,-1,-1\n")
-    Path("tracks/walk.txt").write_text("1,1,100,100,50,130,0.9,-1,-1,-1\n")
+    Path("saved/walk.txt").write_text("1,-1,100.000,100.000,50.000,130.000,0.9,-1,-1,-1\n")
+    Path("tracks/walk.txt").write_text("1,1,100.000,100.000,50.000,130.000,0.9,-1,-1,-1\n")
     write_boxes("late.txt", [900])
     before = {path: path.read_bytes() for path in Path().rglob("*.[tm][xp]*")}
     assert run(line) == 1

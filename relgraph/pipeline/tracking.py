@@ -1,0 +1,232 @@
+"""Tracking or detecting in a source, into a folder of results."""
+
+import logging
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from relgraph.data.boxfile import write_detections, write_tracks
+from relgraph.data.images import IMAGE_SUFFIXES, list_files
+from relgraph.data.result_info import ResultInfo
+from relgraph.data.sequence import BOX_SUFFIXES, DETECTIONS_FILE, TRUTH_FILE, Sequence, open_sequences, sequence_folders
+from relgraph.data.table import BoxTable
+from relgraph.errors import InputError
+from relgraph.files import scratch_folder
+from relgraph.pipeline.config import TRACKING_KEYS, key_of, load_config, refuse_others
+from relgraph.pipeline.detections import detection_files, with_detections
+from relgraph.pipeline.outputs import OutputFolder
+from relgraph.pipeline.parts import Pipeline
+from relgraph.pipeline.progress import Progress
+from relgraph.tracking.base import OnlineTracker
+from relgraph.tracking.run import read_frames
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Result:
+    """What came of one sequence.
+
+    Attributes:
+        files: The box file, and the overlay if there is one.
+        boxes: The tracks or detections.
+        info: What the side file says of them.
+        online: Whether no frame's boxes depend on a later frame.
+        given: How many detections the tracker was given.
+        dropped: How many of those had a NaN or no area.
+        ignored: How many scored under ``tracker.min_score``.
+    """
+
+    files: list[Path]
+    boxes: BoxTable
+    info: ResultInfo
+    online: bool = True
+    given: int = 0
+    dropped: int = 0
+    ignored: int = 0
+
+
+def track(
+    source: str | Path,
+    out: str | Path,
+    overrides: Iterable[str] = (),
+    frame_rate: float | None = None,
+    render: bool = False,
+    on_result: Callable[[Result], object] = bool,
+) -> list[Result]:
+    """Do what ``relgraph track`` does.
+
+    Args:
+        source: A video, a folder of images, a detections file, a sequence or a folder of sequences.
+        out: The folder to write into.
+        overrides: Settings, such as ``["tracker=sort"]``.
+        frame_rate: Overrides the source's.
+        render: Also write each sequence's overlay.
+        on_result: Called with each sequence's result as soon as that is written.
+    """
+    source, overrides, results = Path(source), tuple(overrides), []
+    sequences, build = open_sequences(source, frame_rate), cache(lambda *words: Pipeline(load_config(list(words))))
+    named = "tracker" in map(key_of, overrides)
+    general = build(*(word for word in overrides if named or not key_of(word).startswith("tracker.")))
+    refuse_others(overrides, "track", TRACKING_KEYS)
+    files = {file.stem: file for file in _box_files(source)} | detection_files(sequences, general.config["detections"])
+    folder = OutputFolder(out, [*_inputs(source), *files.values()])
+    for sequence in sequences:
+        folder.check(sequence.name, video=render)
+
+    plan: dict[Pipeline, list[Sequence]] = {}
+    for sequence in with_detections(sequences, general.config["detections"]):
+        regress = not named and sequence.detections is None and _suits_reltracktor(general.config["detector"])
+        pipeline = build(*["tracker=reltracktor"] * regress, *overrides)
+        pipeline.check(sequence)
+        plan.setdefault(pipeline, []).append(sequence)
+    for pipeline, sequences in plan.items():
+        _announce(pipeline, sequences, overrides if len(plan) == 1 else (), render)
+        for sequence in sequences:
+            info = ResultInfo.read(files[sequence.name]) if sequence.name in files else None
+            results.append(track_into(folder, pipeline, sequence, render, whole_input=not info or info.complete))
+            on_result(results[-1])
+    return results
+
+
+def track_into(
+    folder: OutputFolder,
+    pipeline: Pipeline,
+    sequence: Sequence,
+    render: bool = False,
+    caption: str = "",
+    whole_input: bool = True,
+) -> Result:
+    """Track one sequence into a folder. An online tracker is drawn in the same pass."""
+    sequence = _with_class_names(sequence, pipeline)
+    progress, drawing, live = Progress(sequence), Progress(sequence), render and pipeline.is_online
+    images = sequence.footage is not None
+    with scratch_folder(folder.path) as scratch:
+        text = scratch / f"{sequence.name}.txt"
+        with _film(text, pipeline, progress, caption) if live else nullcontext() as draw:
+            tracks, tracker = pipeline.track(sequence, partial(progress.collect, draw=draw), live and images)
+        write_tracks(text, tracks)
+        if render and not live and not progress.interrupted:
+            try:
+                with _film(text, pipeline, drawing, "offline") as draw:
+                    drawing.collect(read_frames(replace(sequence, detections=tracks), images=images), draw)
+            except KeyboardInterrupt:  # before its first frame, which takes nothing from the tracks
+                drawing.interrupted = True
+        info = progress.info(tracks, whole_input)
+        files = _publish(folder, text, info, progress.interrupted or drawing.interrupted)
+
+    counts = tracker.counters if isinstance(tracker, OnlineTracker) else tracker
+    given = counts.accepted + counts.dropped if isinstance(tracker, OnlineTracker) else progress.boxes
+    result = Result(files, tracks, info, pipeline.is_online, given, counts.dropped, getattr(counts, "ignored", 0))
+    if not len(tracks):
+        log.warning("%s has no tracks: %s", sequence.name, _why_empty(pipeline, sequence, result))
+    return result
+
+
+def detect(
+    source: str | Path,
+    out: str | Path,
+    overrides: Iterable[str] = (),
+    frame_rate: float | None = None,
+    on_result: Callable[[Result], object] = bool,
+) -> list[Result]:
+    """Do what ``relgraph detect`` does. The arguments are those of :func:`track`."""
+    overrides, results = list(overrides), []
+    pipeline = Pipeline(load_config(overrides))
+    refuse_others(overrides, "detect", ("detector",))
+    sequences, folder = open_sequences(source, frame_rate), OutputFolder(out, _inputs(Path(source)))
+    for sequence in sequences:
+        if sequence.footage is None:
+            raise InputError(f"{sequence.name} has no images to find people in")
+        folder.check(sequence.name, detections=True)
+    for sequence in sequences:
+        progress = Progress(_with_class_names(replace(sequence, detections=None), pipeline))
+        found = progress.collect(read_frames(progress.sequence, pipeline.detector))
+        with scratch_folder(folder.path) as scratch:
+            text, info = scratch / f"{sequence.name}.txt", progress.info(found)
+            write_detections(text, found)
+            results.append(Result(_publish(folder, text, info, progress.interrupted), found, info))
+        on_result(results[-1])
+    return results
+
+
+def _box_files(source: Path) -> list[Path]:
+    """The files of detections that a source is, or holds, outside any sequence's folder."""
+    if source.is_file():
+        return [source] if source.suffix.lower() in BOX_SUFFIXES else []
+    return [] if sequence_folders(source) or list_files(source, IMAGE_SUFFIXES) else list_files(source, BOX_SUFFIXES)
+
+
+def _inputs(source: Path) -> list[Path]:
+    parts = (folder / part for folder in sequence_folders(source) for part in (DETECTIONS_FILE, TRUTH_FILE))
+    return [source, *parts, *_box_files(source)]
+
+
+def _suits_reltracktor(detector: dict[str, Any]) -> bool:
+    """Whether a detector is the compact one or the user's own Faster R-CNN, for one class."""
+    return "target" not in detector and detector["label"] is not None and not _is_coco(detector)
+
+
+def _is_coco(detector: dict[str, Any]) -> bool:
+    weights = detector.get("weights", "")
+    return weights.startswith("coco_") and not Path(weights).exists()
+
+
+def _with_class_names(sequence: Sequence, pipeline: Pipeline) -> Sequence:
+    """Name the classes that one of COCO's detectors will find."""
+    if sequence.detections is not None or not _is_coco(pipeline.config["detector"]):
+        return sequence
+    from relgraph.detection.classes import COCO_CLASSES
+
+    return replace(sequence, class_names=dict(enumerate(COCO_CLASSES)))
+
+
+def _announce(pipeline: Pipeline, sequences: list[Sequence], overrides: Iterable[str], render: bool) -> None:
+    """Say what is about to run, and which overrides will do nothing."""
+    model, detector = pipeline.config["model"], pipeline.config["detector"]
+    private = any(sequence.detections is None for sequence in sequences)
+    parts = {
+        "model": (pipeline.needs_model or render) and (model["weights"] or model["name"]),
+        "detector": (private or pipeline.needs_images) and (detector.get("weights") or detector.get("target")),
+    }
+    used = "".join(f", {part} {name}" for part, name in parts.items() if name)
+    log.info("tracker %s%s, on %s detections", pipeline.name, used, "its own" if private else "the given")
+    remedies = {"model": "", "detector": " on given detections: add detections=private, or tracker=reltracktor"}
+    for part in sorted(remedies.keys() & {key_of(override).partition(".")[0] for override in overrides}):
+        if not parts[part]:
+            log.warning("tracker=%s uses no %s%s", pipeline.name, part, remedies[part])
+
+
+def _film(text: Path, pipeline: Pipeline, progress: Progress, caption: str) -> Any:
+    from relgraph.relations import RelationObserver
+    from relgraph.viz.film import filming
+
+    sequence, model = progress.sequence, pipeline.model
+    if pipeline.is_paper:  # its encoder reads the detector's features, which an observer does not have
+        observer = RelationObserver(sequence.frame_rate, sequence.image_size, model.d_th if model.edges else 0)
+    else:
+        observer = RelationObserver(sequence.frame_rate, sequence.image_size, model=model)
+    return filming(text.with_suffix(".mp4"), sequence, observer, caption, lambda: progress.interrupted)
+
+
+def _publish(folder: OutputFolder, text: Path, info: ResultInfo, interrupted: bool) -> list[Path]:
+    files = [file for file in folder.publish(text, info) if file.suffix != ".json"]
+    if interrupted:
+        log.warning("stopped after %d frames, which are kept in %s", len(info.frames), " and ".join(map(str, files)))
+        raise KeyboardInterrupt
+    if not info.complete:
+        log.warning("%s is partial, since the run that saved its detections was interrupted", files[0])
+    return files
+
+
+def _why_empty(pipeline: Pipeline, sequence: Sequence, result: Result) -> str:
+    if not result.given:
+        return "it has no detections" if sequence.detections is not None else "the detector was sure of nobody"
+    if not (usable := result.given - result.dropped):
+        return "no detection has finite numbers and an area"
+    if result.ignored >= usable:
+        return f"all its {usable:,} detections score under tracker.min_score"
+    return f"its {usable:,} detections were too weak or too brief for the thresholds of tracker={pipeline.name}"
