@@ -18,6 +18,19 @@ RECORD_FILE = "job.json"
 PACKAGES = ("relgraph", "torch", "torch-geometric", "torchvision", "lightning", "numpy", "scipy", "trackeval")
 WITHOUT_EFFECT = ("cache", "threads", "trainer.enable_progress_bar", "trainer.save_seconds", "tracker.needs_model")
 FOR_TRAINING = ("seed", "train", "trainer")
+# A job keeps its name, and so its folder, from release to release. So a setting that 0.1.0 did not have is left out
+# of a job's identity while it has this value, and a tracker's class counts under the module that it was in then.
+ADDED_SETTINGS = {"tracker.min_score": 0.15, "device": None}
+FIRST_MODULES = {
+    "FlowTracker": "flow",
+    "GreedyTracker": "frame_to_frame",
+    "HungarianTracker": "frame_to_frame",
+    "PaperRelTracktor": "paper",
+    "RelTracktor": "reltracktor",
+    "RelationTracker": "relation",
+    "SortTracker": "sort",
+    "Tracktor": "tracktor",
+}
 
 
 def _versions() -> dict[str, str]:
@@ -74,11 +87,16 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 def identity(config: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that make a job what it is, under dotted names. One that trains nothing needs no seed."""
     unused = FOR_TRAINING if config["job"] == "evaluate" else ()
-    return {
+    settings = {
         key: int(value) if isinstance(value, float) and value.is_integer() else value
         for key, value in flatten(config).items()
         if key not in WITHOUT_EFFECT and key.partition(".")[0] not in unused
+        if (key, value) not in ADDED_SETTINGS.items()
     }
+    module, _, name = str(settings.get("tracker._target_")).rpartition(".")
+    if module.startswith("relgraph.") and name in FIRST_MODULES:
+        settings["tracker._target_"] = f"relgraph.tracking.{FIRST_MODULES[name]}.{name}"
+    return settings
 
 
 def job_name(config: Mapping[str, Any]) -> str:

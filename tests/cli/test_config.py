@@ -119,3 +119,30 @@ def test_a_job_is_named_by_what_decides_its_result():
     assert name("model.d_th=5") == name("seed=0", "model.d_th=5.0", "trainer.save_seconds=1")
     assert name() != name("train.steps=7")
     assert "/" not in name("model.d_th=../up")
+
+
+@pytest.mark.parametrize(
+    ("overrides", "name"),
+    [
+        ("experiment=evaluate tracker=flow", "flow-99134a77"),
+        ("experiment=evaluate tracker=greedy", "greedy-0fafd40f"),
+        ("experiment=evaluate tracker=hungarian", "hungarian-162e2195"),
+        ("experiment=evaluate tracker=relation", "relation-428cf707"),
+        ("experiment=evaluate tracker=reltracktor", "reltracktor-a8705502"),
+        ("experiment=evaluate tracker=sort", "sort-5ba2766c"),
+        ("experiment=evaluate tracker=sort tracker._target_=relgraph.moved.SortTracker", "sort-5ba2766c"),
+        ("experiment=evaluate tracker=tracktor", "tracktor-9f92ab03"),
+        ("experiment=d_th model.d_th=5 seed=1", "relation-d_th_5-seed_1-1839b3cc"),
+        ("experiment=table2 row=rel_20", "reltracktor-paper-d_th_20-seed_0-61175882"),
+        ("experiment=shipped", "relation-seed_0-4a57e634"),
+        ("experiment=detector", "relation-seed_0-7f610246"),
+    ],
+)
+def test_a_job_has_the_folder_that_the_first_release_gave_it(overrides, name):
+    """A new setting belongs in record.ADDED_SETTINGS."""
+    assert job_name(load_config(overrides.split())) == name
+
+
+def test_an_added_setting_counts_once_it_is_changed():
+    names = [job_name(load_config(["experiment=evaluate", f"++tracker.min_score={floor}"])) for floor in (0.15, 0.3)]
+    assert names[0] == "relation-428cf707" != names[1]

@@ -1,4 +1,5 @@
 import os
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -109,6 +110,17 @@ def test_a_folder_keeps_its_job_and_new_data_redoes_it(capsys):
     write_crowd("sét, [a=b]/still", 2)
     assert run(line, *paths) == 0
     assert [record.result for record in records("oüt, [a=b]").values()] != [record.result for record in first.values()]
+
+
+@pytest.mark.parametrize(("status", "message"), [("finished", "already finished"), ("started", "going on from step 4")])
+def test_a_stored_job_is_skipped_or_resumed(status, message, capsys):
+    shutil.copytree(Path(__file__).parents[1] / "stored/format_1/run", "old")
+    replace(Record.read(Path("old")), status=status).write(Path("old"))
+    settings = "model.d_th=7 model.channels=4 train.steps=4 train.batch_size=2"
+    small = "data.simulated={training:1,validation:1,frames:40}"
+    assert run(f"experiment=d_th {settings} {small} hydra.run.dir=old") == 0
+    assert message in capsys.readouterr().err
+    assert Record.read(Path("old")).status == "finished"
 
 
 def test_offline_figures_get_rows_of_their_own_and_simulated_ones_say_so(capsys):
