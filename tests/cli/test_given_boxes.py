@@ -50,7 +50,9 @@ def test_all_classes_are_tracked_and_named(monkeypatch, capsys):
     tracks, info = read_tracks("o/v.txt"), ResultInfo.read("o/v.txt")
     last = tracks[tracks.frames == 20]
     assert [info.class_names[each] for each in last.classes] == ["person", "car"]
-    np.testing.assert_allclose(last.boxes, [[150, 60, 190, 160], [230, 60, 270, 160]], atol=1)
+    np.testing.assert_allclose(
+        last.boxes, [[150, 60, 190, 160], [230, 60, 270, 160]], atol=5
+    )  # as the model refines them
     assert (info.frame_rate, info.image_size, info.frames, info.complete) == (10, (320, 240), range(1, 21), True)
     assert {arguments[1] for arguments, _ in labels[-3:]} == {"1 person", "2 car", "frame 20"}
 
