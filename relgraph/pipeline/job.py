@@ -16,7 +16,7 @@ from hydra.utils import get_class, get_method
 from relgraph.errors import InputError
 from relgraph.pipeline.config import INPUT_PATHS, Config
 from relgraph.pipeline.parts import Pipeline
-from relgraph.pipeline.scoring import score
+from relgraph.pipeline.scoring import is_simulated, score
 from relgraph.pipeline.settings import build, check_types
 from relgraph.record import RECORD_FILE, Record, checksum, flatten, identity
 from relgraph.tracking.settings import check_range
@@ -43,7 +43,9 @@ def run_job(config: Config, folder: str | Path, cache: str | Path | None = None)
         earlier = _earlier(record, folder)
         try:
             corpus = _open_data(config)
-            record.inputs = corpus.describe() | _file_checksums(config)
+            # Its settings decide a simulated crowd, whose checksums differ from one processor to another.
+            same_crowd = earlier.inputs if earlier and is_simulated(config) else None
+            record.inputs = (same_crowd or corpus.describe()) | _file_checksums(config)
         except Exception as error:
             if earlier is None:  # data that is out of reach for now takes nothing from what was done with it
                 _note_failure(record, folder, error)
@@ -96,7 +98,7 @@ def _open_data(config: Config) -> Corpus:
         raise InputError(f"job must be one of {', '.join(JOBS)}, not {job!r}")
     check_types(config)
     trains, scores = "train" in job, "evaluate" in job
-    if data["root"] is None and data["validation"] is None and scores:
+    if is_simulated(config) and scores:
         corpus = build("relgraph.training.corpus.simulated_corpus", "data.simulated", data["simulated"])
     else:
         corpus = open_corpus(data["root"], data["validation"], data["split"], data["mix"], trains, scores)

@@ -17,6 +17,7 @@ from relgraph.data.table import BoxTable
 from relgraph.detection.loading import require_faster_rcnn
 from relgraph.evaluation.tracking import evaluate
 from relgraph.graph import relation_edges
+from relgraph.pipeline.config import Config
 from relgraph.pipeline.detections import with_detections
 from relgraph.pipeline.parts import Pipeline, join
 from relgraph.record import checksum
@@ -30,8 +31,7 @@ log = logging.getLogger(__name__)
 
 def score(pipeline: Pipeline, sequences: list[Sequence], folder: Path, cache: Path) -> dict[str, Any]:
     """Track the sequences into ``folder/tracks``, and return their scores with what a report says beside them."""
-    data = pipeline.config["data"]
-    simulated = data["root"] is None and data["validation"] is None
+    data, simulated = pipeline.config["data"], is_simulated(pipeline.config)
     made_up = [each.name for each in sequences if _needs_made_up_boxes(pipeline, each, simulated)]
     if made_up and not simulated:
         log.warning("%d sequences have neither images nor detections: scoring on a simulated detector", len(made_up))
@@ -65,6 +65,11 @@ def score(pipeline: Pipeline, sequences: list[Sequence], folder: Path, cache: Pa
         "cameras": cameras,
         "scores": evaluate(sequences, tracks, per_threshold=True),
     }
+
+
+def is_simulated(config: Config) -> bool:
+    """Whether a job names no data, and so runs on a simulated crowd."""
+    return config["data"]["root"] is None and config["data"]["validation"] is None
 
 
 def mean_degree(tracks: list[BoxTable], d_th: float, rescaled: bool) -> float:
