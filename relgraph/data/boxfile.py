@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from relgraph.boxes import to_corners
-from relgraph.data.classes import NO_CLASS, class_number
+from relgraph.data.classes import NO_CLASS, class_number, plain_name, tidy_name
 from relgraph.data.header import layout_by_name
 from relgraph.data.layout import ASK_FOR_HEADER, layout_by_position
 from relgraph.data.limits import MAX_BOXES_PER_FRAME, MAX_FRAME
@@ -69,7 +69,7 @@ def _listed_names(sheet: Sheet, classes: np.ndarray) -> dict[int, str]:
     if not path.is_file():
         return {}
     lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    names = dict(enumerate(filter(None, map(str.strip, lines)), 1))
+    names = dict(enumerate(filter(None, map(tidy_name, lines)), 1))
     if (unlisted := ~np.isin(classes, (NO_CLASS, *names))).any():
         row = unlisted.argmax()
         raise InputError(
@@ -193,7 +193,7 @@ def _classes(sheet: Sheet, layout: dict[str, int]) -> tuple[np.ndarray, dict[int
     numbers = pd.to_numeric(pd.Series(values), "coerce").to_numpy(float, copy=True)
     names: dict[int, str] = {}
     for code in np.flatnonzero(np.isnan(numbers)):
-        name = str(values[code]).strip()
+        name = tidy_name(str(values[code]))
         numbers[code] = np.nan if NUMBER.fullmatch(name) else class_number(name) if name else NO_CLASS
         if numbers[code] >= 0:
             names.setdefault(int(numbers[code]), name)
@@ -201,7 +201,8 @@ def _classes(sheet: Sheet, layout: dict[str, int]) -> tuple[np.ndarray, dict[int
     sheet.refuse(~_is_whole(classes), column, "class", "is not a whole number")
     if "class_name" in layout:
         pairs = pd.DataFrame({"number": classes, "name": sheet.cells[layout["class_name"]]}).dropna().drop_duplicates()
-        clash = np.isin(np.arange(len(classes)), pairs.index[pairs["number"].duplicated()])
-        sheet.refuse(clash, layout["class_name"], "class name", "is a second name for its class number")
-        names = {int(number): name.strip() for number, name in pairs.itertuples(index=False) if number != NO_CLASS}
+        for row, number, name in pairs[pairs["number"] != NO_CLASS].itertuples():
+            if plain_name(names.setdefault(int(number), tidy_name(name))) != plain_name(name):
+                reason = f"is a second name for class {number:.0f}"
+                sheet.refuse(np.arange(len(classes)) == row, layout["class_name"], "class name", reason)
     return classes, names

@@ -12,9 +12,14 @@ PERSON, NO_CLASS = 1, -1
 DISTRACTOR, LAST_MOT_CLASS = 8, 13
 
 
+def tidy_name(name: str) -> str:
+    """A class's name without padding, in Unicode's usual form."""
+    return unicodedata.normalize("NFKC", name).strip()
+
+
 def plain_name(name: str) -> str:
     """A class's name in the one spelling by which names are compared."""
-    name = unicodedata.normalize("NFKC", name).strip().lower()
+    name = tidy_name(name).lower()
     return "person" if name == "pedestrian" else name
 
 

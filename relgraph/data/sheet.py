@@ -3,7 +3,9 @@
 import csv
 import io
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -71,25 +73,13 @@ def read_sheet(path: Path) -> Sheet:
     every_line = text.split("\n")
     lines = [number for number, line in enumerate(every_line, 1) if line.lstrip(PADDING)]
     try:
-        header, start = _find_header(path, [every_line[number - 1] for number in lines[:100]])
-        first = every_line[lines[start - bool(header)] - 1] if lines[start:] else ""
+        header, separator, start = _find_header(path, [every_line[number - 1] for number in lines[:100]])
         lines = [number for number in lines[start:] if every_line[number - 1][0] != "#"]
         if not lines:
             return Sheet(path, header, pd.DataFrame(), np.empty(0, int))
-        return _parse(
-            path, header, _separator(first.lstrip("# ")), [every_line[number - 1] for number in lines], np.array(lines)
-        )
+        return _parse(path, header, separator, [every_line[number - 1] for number in lines], np.array(lines))
     except (csv.Error, pd.errors.ParserError) as error:
         raise InputError(f"{path} is not a table: {str(error).strip()}") from error
-
-
-def _separator(line: str) -> str:
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(SEPARATORS)
-    try:
-        return sniffer.sniff(line.strip().replace('"', "")[:200], SEPARATORS).delimiter
-    except csv.Error:  # a single field, as a title is
-        return ","
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -97,20 +87,24 @@ def _split(line: str, separator: str) -> list[str]:
     return [field.strip() for field in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
 
 
-def _find_header(path: Path, lines: list[str]) -> tuple[list[str] | None, int]:
-    """The column names among a file's first lines, and the index of the first row of values."""
+def _find_header(path: Path, lines: list[str]) -> tuple[list[str] | None, str, int]:
+    """The column names among a file's first lines, its separator, and the index of the first row of values."""
     above: list[str] = []
+    sniffer, separator = csv.Sniffer(), ","
+    sniffer.preferred = list(SEPARATORS)
     for index, line in enumerate(lines):
-        fields = _split(line.lstrip("# "), _separator(line.lstrip("# ")))
+        with suppress(csv.Error):  # a title may have no separator
+            separator = sniffer.sniff(line.strip("# \t").replace('"', "")[:200], SEPARATORS).delimiter
+        fields = _split(line.lstrip("# "), separator)
         filled = [field for field in fields if field]
         if len(find_columns(fields)) >= 3 or (len(filled) > 5 and filled == [str(n) for n in range(len(filled))]):
-            return fields, index + 1  # the numbers are pandas' default names
+            return fields, separator, index + 1  # the numbers are pandas' default names
         if not line.startswith("#") and sum(bool(NUMBER.fullmatch(field)) for field in filled) >= min(4, len(filled)):
-            return above if len(above) == len(fields) and all(above[1:]) else None, index
+            return above if len(above) == len(fields) and all(above[1:]) else None, separator, index
         above = [] if line.startswith("#") else fields
     if any(not line.startswith("#") for line in lines):
         raise InputError(f"{path} is not a table of boxes: it starts with {lines[0][:40]!r}")
-    return None, len(lines)
+    return None, separator, len(lines)
 
 
 def _parse(path: Path, header: list[str] | None, separator: str, rows: list[str], lines: np.ndarray) -> Sheet:
@@ -118,18 +112,13 @@ def _parse(path: Path, header: list[str] | None, separator: str, rows: list[str]
         rows = [" ".join(row.split()) for row in rows]
     width = max(index for index, field in enumerate(header or _split(rows[0], separator), 1) if field)
     _check_widths(path, rows, lines, separator, width)
-
-    def read(some: list[str], decimal: str) -> pd.DataFrame:
-        text = io.BytesIO("\n".join(some).encode())
-        options = {"header": None, "usecols": range(width), "skipinitialspace": True, "low_memory": False}
-        return pd.read_csv(text, sep=separator, decimal=decimal, **options)
-
+    read = partial(pd.read_csv, sep=separator, header=None, usecols=range(width), skipinitialspace=True)
     # The decimal mark is the one with which pandas finds more numbers, in rows that have either.
     comma, marks = ('"', ".,") if separator == "," else (",", ",.")
-    sample = [row for mark in (comma, ".", "") for row in islice((row for row in rows if mark in row), 300)]
-    numeric = {mark: read(sample, mark).select_dtypes("number").shape[1] for mark in marks}
-    decimal = max(marks, key=numeric.__getitem__) if comma in sample[0] else "."
-    cells = read(rows, decimal)
+    sample = "\n".join(row for mark in (comma, ".") for row in islice((row for row in rows if mark in row), 300))
+    trials = {mark: read(io.StringIO(sample), decimal=mark) for mark in marks if comma in sample}
+    decimal = max(trials, key=lambda mark: trials[mark].select_dtypes("number").size, default=".")
+    cells = read(io.BytesIO("\n".join(rows).encode()), decimal=decimal, low_memory=False)
     if len(cells) != len(rows):
         raise InputError(f"{path} has a quotation mark that is not closed on its line")
     return Sheet(path, header and header[:width], cells, lines, decimal)

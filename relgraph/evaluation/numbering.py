@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 def check_frames(name: str, frames: range, truth: BoxTable, result: BoxTable) -> None:
     """Refuse a result that leaves the sequence's ``frames``, or that fits the truth better when it is renumbered.
 
-    A tracker that lags also fits better a frame earlier, but it ends when the truth does. That only gets a warning.
+    A tracker that lags also fits better a frame earlier, but it ends when the truth does, and only gets a warning.
     """
     if not len(result):
         return
@@ -31,20 +31,20 @@ def check_frames(name: str, frames: range, truth: BoxTable, result: BoxTable) ->
         return
     start, end = first - int(truth.frames.min()), last - int(truth.frames.max())
     for shift in dict.fromkeys(filter(None, (end, start, 1, -1))):
-        if _fits_better(truth, result, shift, ends_agree=shift == end):
+        if _fits_better(truth, result, shift, ends_agree=(start, end).count(shift) if shift == end else 0):
             frame = max(first, int(truth.frames.min()) + shift)
             doubt = (
                 f"{name}: frame {frame} of the results looks like frame {frame - shift} of the ground truth, "
                 "as if the two were numbered from different first frames"
             )
-            if end:
+            if end or start == shift:
                 raise InputError(f"{doubt}; add {-shift} to the results' frame numbers")
-            log.warning("%s, or the tracks lag", doubt)
+            log.warning("%s, or the tracks are out of step", doubt)
             return
 
 
-def _fits_better(truth: BoxTable, result: BoxTable, shift: int, ends_agree: bool) -> bool:
-    """Whether a result is ``shift`` frames late. Less evidence will do if that makes the last frames agree."""
+def _fits_better(truth: BoxTable, result: BoxTable, shift: int, ends_agree: int) -> bool:
+    """Whether a result is ``shift`` frames late. Less evidence will do if the last frames then agree, or both ends."""
     first, last = truth.frames.min(), truth.frames.max()
     same_rows = last - first > 1 and np.array_equal(np.sort(result.frames) - shift, np.sort(truth.frames))
     inside = (result.frames - shift >= first) & (result.frames - shift <= last)
@@ -56,7 +56,7 @@ def _fits_better(truth: BoxTable, result: BoxTable, shift: int, ends_agree: bool
     if found.sum() < max(2, 0.2 * len(found)):
         return False
     gain = (moved - now)[found]
-    if same_rows and gain.mean() >= 0:  # boxes that stand still can show no more
+    if (same_rows and gain.mean() >= 0) or (ends_agree == 2 and gain.mean() > 0):  # still boxes can show no more
         return True
     halves_the_error = gain.mean() > 0.5 * (1 - now[found]).mean()
     is_significant = gain.mean() > max(4 * gain.std() / np.sqrt(len(gain)), 1e-4)

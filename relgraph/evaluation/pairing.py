@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 DISTRACTORS = (2, 7, 8, 12)  # person on a vehicle, static person, distractor, reflection
 MOT20_DISTRACTORS = (*DISTRACTORS, 6)  # and non-motorised vehicle
 
+Labels = list[tuple[np.ndarray, np.ndarray]]  # for each sequence, of its true boxes and of its results
+
 
 class Part(NamedTuple):
     """One class of one sequence. Of its true boxes some are ``scored``; a result on an ``excused`` one is left out."""
@@ -75,22 +77,13 @@ def pair_classes(sequences: Iterable[Sequence], results: Mapping[str, BoxTable])
     if not scored.any():
         raise InputError("the ground truth has no box to score: it is empty, or its column 7 is 0 throughout")
     classes = ["class 1"] if mot_rules else sorted(set(true_labels[scored]), key=_natural_order)
-    present = set(found)
-
-    if present <= {UNLABELLED}:
-        parts, kept = (
-            [whole._replace(label=classes[0] if len(classes) == 1 else "all classes") for whole in wholes],
-            None,
-        )
+    if set(found) <= {UNLABELLED}:
         if len(classes) > 1 and len(found):
             log.warning("the results have no classes, so the ground truth's %d are scored as one", len(classes))
+        kept, label = [UNLABELLED], classes[0] if len(classes) == 1 else "all classes"
+        parts = [whole._replace(label=label) for whole in wholes]
     elif len(classes) == 1:
-        by_name = classes[0] in present and all(each.truth_names and each.class_names for each in sequences)
-        hits = Counter() if by_name or len(present) == 1 else _confusion(wholes, labels)
-        match = counterpart(None if mot_rules else classes[0], present, hits)
-        if match != classes[0] and match in present:
-            log.info("scoring the results' %s as the ground truth's %s", match, classes[0])
-        kept = [match, UNLABELLED]
+        kept = [_counterpart(sequences, wholes, labels, classes[0], mot_rules), UNLABELLED]
         parts = [
             whole._replace(label=classes[0], result=whole.result[np.isin(own, kept)])
             for whole, (_, own) in zip(wholes, labels, strict=True)
@@ -101,11 +94,10 @@ def pair_classes(sequences: Iterable[Sequence], results: Mapping[str, BoxTable])
         _warn_of_other_numbering(_confusion(wholes, labels))
         kept = classes
         parts = [_of_class(whole, label, *own) for whole, own in zip(wholes, labels, strict=True) for label in classes]
-
     if not scored.all():
         reason = "that MOTChallenge's rules do not score" if mot_rules else "marked to be ignored by a 0 in column 7"
         log.info("left out true boxes %s: %s", reason, tally(true_labels[~scored]))
-    if kept and (others := ~np.isin(found, kept)).any():
+    if (others := ~np.isin(found, kept)).any():
         log.warning("left out results of classes that are not scored: %s", tally(found[others]))
     return parts
 
@@ -167,7 +159,18 @@ def _of_class(whole: Part, label: str, true_labels: np.ndarray, labels: np.ndarr
     return Part(whole.sequence, label, whole.truth[rows], whole.scored[rows], whole.excused[rows], result)
 
 
-def _confusion(wholes: list[Part], labels: list[tuple[np.ndarray, np.ndarray]]) -> Counter[tuple[str, str]]:
+def _counterpart(sequences: list[Sequence], wholes: list[Part], labels: Labels, only: str, mot_rules: bool) -> str:
+    """The results' label for the only class that is scored."""
+    present = {label for _, own in labels for label in set(own)}
+    by_name = only in present and all(each.truth_names and each.class_names for each in sequences)
+    hits = Counter() if by_name or len(present) == 1 else _confusion(wholes, labels)
+    match = counterpart(None if mot_rules else only, present, hits)
+    if match != only and match in present:
+        log.info("scoring the results' %s as the ground truth's %s", match, only)
+    return match
+
+
+def _confusion(wholes: list[Part], labels: Labels) -> Counter[tuple[str, str]]:
     hits: Counter[tuple[str, str]] = Counter()
     for whole, (true_labels, own) in zip(wholes, labels, strict=True):
         hits += confusion(whole.truth[whole.scored], true_labels[whole.scored], whole.result, own)

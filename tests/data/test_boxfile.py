@@ -226,6 +226,13 @@ def test_our_own_csv_is_read_whole(saved):
     assert names == {table.classes[0]: "car"}
 
 
+def test_a_class_number_has_one_name_however_it_is_typed(saved):
+    text = "frame,x,y,w,h,class_id,class_name\n1,1,1,5,5,9,traffic light \n2,1,1,5,5,9,Traffic\xa0light\n"
+    assert read_labelled(saved(text))[1] == {9: "traffic light"}
+    with pytest.raises(InputError, match=r"line 4, field 7 .* second name for class 9"):
+        read_labelled(saved(text + "3,1,1,5,5,9,bus"))
+
+
 def test_a_late_decimal_comma_is_found_beside_text_with_points(saved):
     text = "frame;x;y;w;h;file\n" + "".join(f"{n};1;1;5;5;{n}.jpg\n" for n in range(999)) + "999;1,5;1;5;5;z.jpg"
     assert read_boxes(saved(text)).boxes[-1, 0] == 1.5
