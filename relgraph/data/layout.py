@@ -6,6 +6,7 @@ from typing import NoReturn
 import numpy as np
 import pandas as pd
 
+from relgraph.data.result_info import INFO_SUFFIX
 from relgraph.data.sheet import Sheet
 from relgraph.errors import InputError
 
@@ -29,7 +30,7 @@ def layout_by_position(sheet: Sheet, first: int, needs_ids: bool) -> dict[str, i
     layout = {name: first + offset for offset, name in enumerate(MOT_ORDER[:width])}
     rows = pd.DataFrame({name: sheet.numbers(column, name) for name, column in layout.items()})
     rows = rows[np.isfinite(rows.iloc[:, :6]).all(axis=1)]
-    if len(rows):
+    if len(rows) and not (width == 10 and sheet.path.with_suffix(INFO_SUFFIX).exists()):  # ours are beyond doubt
         _refuse_a_missing_id(sheet, rows, short=width < 9, needs_ids=needs_ids)
         _refuse_corners(sheet, rows, short=width < 9)
     if width >= 10:

@@ -108,7 +108,8 @@ def _find_header(path: Path, lines: list[str]) -> tuple[list[str] | None, str, i
 
 
 def _parse(path: Path, header: list[str] | None, separator: str, rows: list[str], lines: np.ndarray) -> Sheet:
-    if separator == " ":
+    fitting = (mark for mark in separator + SEPARATORS if header and len(_split(rows[0], mark)) == len(header))
+    if (separator := next(fitting, separator)) == " ":  # NumPy's header is free text, and may be separated otherwise
         rows = [" ".join(row.split()) for row in rows]
     width = max(index for index, field in enumerate(header or _split(rows[0], separator), 1) if field)
     _check_widths(path, rows, lines, separator, width)

@@ -4,6 +4,7 @@ import pytest
 
 from relgraph.data.boxfile import read_boxes, read_labelled, read_tracks, write_detections, write_tracks, write_truth
 from relgraph.data.limits import MAX_BOXES_PER_FRAME
+from relgraph.data.result_info import ResultInfo
 from relgraph.data.table import BoxTable
 from relgraph.errors import InputError
 
@@ -34,6 +35,7 @@ def saved(tmp_path):
         "# frame x0 y0 x1 y1\n1e0 100 100 150.5 230\n2e0 102.25 100 152.25 230",
         'Note,H,W,Top,Left (px),Frame ID\n"a, b",130,50.5,100,100,1\n,130,50,100,102.25,2',
         "id,frame,x,y,w,h,tags\nd0,1,100,100,50.5,130,a;b;c\nd1,2,102.25,100,50,130,a|b|c",
+        "# frame x1 y1 x2 y2\n1,100,100,150.5,230\n2,102.25,100,152.25,230",
         "frame;cx;cy;w;h\n1;125,25;165;50,5;130\n2;127,25;165;50;130",
     ],
 )
@@ -163,6 +165,13 @@ def test_other_columns_than_motchallenges_get_a_request_for_a_header(saved, row,
 def test_a_class_in_place_of_the_id_gets_a_request_for_a_header(saved):
     with pytest.raises(InputError, match="looks like a class"):
         read_boxes(saved(walkers("{n},0,{x},{y},50,130,0.9") + "1,2,900,90,50,130,0.9"))
+
+
+def test_our_own_result_is_never_taken_for_corners(tmp_path):
+    path, growing = tmp_path / "out.txt", [[10, 10, 70, 150], [50, 50, 150, 230]]
+    write_tracks(path, BoxTable.of([1, 2], growing, 1))
+    ResultInfo(30, range(1, 3)).write(path)
+    assert read_tracks(path).boxes.tolist() == growing
 
 
 def test_small_boxes_with_high_ids_are_still_tracks(saved):
