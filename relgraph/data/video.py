@@ -100,7 +100,7 @@ class VideoFile:
                     damaged = True
                     continue
                 stamp = frame.dts if container.format.name == "avi" else frame.pts  # an AVI has no display stamps
-                place = count if stamps is None or stamp is None else min(stamps.searchsorted(stamp), len(stamps) - 1)
+                place = count if stamps is None or stamp is None else int(stamps[:-1].searchsorted(stamp))
                 yield from repeat(previous or frame, place - count)
                 yield frame
                 count, previous = max(count, place) + 1, frame

@@ -63,6 +63,6 @@ def _check_picture(sequence: Sequence) -> None:
     outside = (sequence.detections.boxes[:, :2] >= (width, height)).any(axis=1)
     if outside.mean() > MOST_OUTSIDE:
         raise InputError(
-            f"{outside.sum():,} of the {len(outside):,} boxes for {sequence.name} lie outside its {width}x{height} "
+            f"{outside.sum():,} of the {outside.size:,} boxes for {sequence.name} lie outside its {width}x{height} "
             "picture: if they were found in a larger or a turned copy, give that copy, or scale the boxes to this one"
         )

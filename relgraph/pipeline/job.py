@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 from filelock import FileLock
-from hydra.utils import get_class, get_method
+from hydra.utils import get_method
 
 from relgraph.errors import InputError
 from relgraph.pipeline.config import INPUT_PATHS, Config
@@ -117,7 +117,7 @@ def _work(config: Config, corpus: Corpus, folder: Path, cache: Path) -> dict[str
     pipeline, result = Pipeline(config), {}
     if "train" in config["job"] and pipeline.needs_model:
         result = _train(config, corpus, folder, cache, pipeline)
-        pipeline.model = get_class(pipeline.model_class).load(result["weights"])
+        pipeline.model = get_method(f"{pipeline.model_class}.load")(result["weights"])
     return result | score(pipeline, corpus.validation, folder, cache)
 
 
