@@ -75,6 +75,23 @@ def test_a_raw_stream_without_a_rate_is_not_given_ffmpegs(tmp_path, caplog):
     assert "assuming 30" in caplog.text
 
 
+def test_raw_h264_without_timing_states_no_rate(tmp_path):
+    data = encode(tmp_path / "a.h264", numbered(range(8)), rate=10, pixels="yuv420p").read_bytes()
+    start = data.index(b"\0\0\1\x67") + 4  # the sequence parameter set, whose timing is a flag and 65 bits
+    stop = data.index(b"\0\0\0\1", start)
+    bits = "".join(f"{byte:08b}" for byte in data[start:stop].replace(b"\0\0\3", b"\0\0"))
+    timing = bits.index(f"1{1:032b}{20:032b}")
+    bits = f"{bits[:timing]}0{bits[timing + 66 :]}".rstrip("0")
+    bits += "0" * (-len(bits) % 8)
+    (tmp_path / "a.h264").write_bytes(data[:start] + int(bits, 2).to_bytes(len(bits) // 8) + data[stop:])
+    assert (VideoFile.open(tmp_path / "a.h264").frame_rate, numbers_in(tmp_path / "a.h264")) == (None, list(range(8)))
+
+
+def test_frames_that_an_edit_list_hides_are_not_counted(tmp_path, caplog):
+    path = encode(tmp_path / "a.mp4", numbered(range(20)), range(-5, 15))
+    assert (VideoFile.open(path).length, numbers_in(path), caplog.text) == (15, list(range(5, 20)), "")
+
+
 def test_recordings_that_were_joined_play_one_after_the_other(tmp_path):
     part = encode(tmp_path / "a.ts", numbered(range(10))).read_bytes()
     (tmp_path / "a.ts").write_bytes(2 * part)
