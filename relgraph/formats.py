@@ -4,7 +4,7 @@ from pathlib import Path
 
 from relgraph.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def check_format(path: str | Path, version: int) -> None:

@@ -8,3 +8,4 @@ exit_cost: 7.0
 miss_cost: 1.0
 longest_gap: 3.0
 smoothing: 0.15
+min_score: 0.15

@@ -5,3 +5,4 @@ report_threshold: 1.0
 debut_threshold: 1.5
 match_threshold: -0.5
 patience: 4.0
+min_score: 0.15

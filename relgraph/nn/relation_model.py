@@ -1,5 +1,6 @@
 """The relation tracker's network: the paper's encoder, with a head for each decision that a tracker makes."""
 
+import hashlib
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -36,6 +37,7 @@ class RelationModel(nn.Module):
         scene: Whether tracks hear the whole frame, which carries the camera's motion.
     """
 
+    name = "built in Python"
     outlook_channels = _BLEND + 4 + _PAIR_CHANNELS
 
     def __init__(self, channels: int = 64, d_th: float = 15, edges: bool = True, scene: bool = True) -> None:
@@ -112,7 +114,14 @@ class RelationModel(nn.Module):
     def load(cls, weights: str | Path = "default", **changes: Any) -> Self:
         """Load ``default``, ``no_edges`` or a checkpoint's path. ``changes`` replace its settings, such as ``d_th``."""
         path = shipped(str(weights)) if weights in SHIPPED else weights
-        return load_model(path, "relation model", lambda **settings: cls(**settings | changes))
+        model = load_model(path, "relation model", lambda **settings: cls(**settings | changes))
+        model.name = str(weights)
+        return model
+
+    def fingerprint(self) -> str:
+        """Names the weights. Zeros do not count, so it survives a migration that adds some."""
+        values = torch.cat([weight.detach().flatten().float().cpu() for weight in self.parameters()])
+        return hashlib.sha256(values[values != 0].sort().values.numpy().tobytes()).hexdigest()[:16]
 
     def _describe(self, errors: Tensor, precision: Tensor) -> Tensor:
         standard = errors * precision

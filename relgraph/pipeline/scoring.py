@@ -22,8 +22,8 @@ from relgraph.pipeline.detections import with_detections
 from relgraph.pipeline.parts import Pipeline, join
 from relgraph.record import checksum
 from relgraph.tracking.run import read_frames
+from relgraph.tracking.score_cues import USUAL_HEIGHT
 from relgraph.tracking.sight_cache import cached
-from relgraph.tracking.stream import USUAL_HEIGHT
 from relgraph.training.corpus import fingerprint, with_simulated_detections
 
 log = logging.getLogger(__name__)

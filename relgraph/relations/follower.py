@@ -53,7 +53,7 @@ class Follower(RelationTracker):
         importance, self.memory = relation_importance(self.model.encoder, nodes, edges, edge_cues, ids, self.memory)
         rows = self.tracks.row[graph.edges]
         present = (rows >= 0).all(axis=0)
-        ends = torch.from_numpy(to_centres(self.boxes[rows[:, present]]) * self.stream.scale())
+        ends = torch.from_numpy(to_centres(self.boxes[rows[:, present]]) * self.cues.scale)
         distance = scaled_distance(*ends.mT)
         self.influence = Influence(rows[:, present], distance.numpy(), importance.numpy()[present])
         return super()._judge(graph)

@@ -1,38 +1,18 @@
-"""The life cycle that all online trackers share."""
+"""The contract that all online trackers share."""
 
-import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from relgraph.errors import InputError
-from relgraph.tracking.detections import Detections, as_array
+from relgraph.tracking.detections import Detections
 from relgraph.tracking.result import Tracks
+from relgraph.tracking.scores import MIN_SCORE
+from relgraph.tracking.state import State, read_state, restore, write_state
+from relgraph.tracking.stream import Counters, Frame, Stream
 from relgraph.tracking.table import Table
-
-
-@dataclass(frozen=True)
-class Frame:
-    """The checked input of one ``update``."""
-
-    detections: Detections | None
-    seconds: float
-    warp: np.ndarray | None
-    image: Any
-
-
-@dataclass
-class Counters:
-    """What a tracker has been through since it was reset."""
-
-    frames: int = 0
-    time: float = 0.0
-    identities: int = 0
-    accepted: int = 0
-    dropped: int = 0
 
 
 class OnlineTracker(ABC):
@@ -43,24 +23,31 @@ class OnlineTracker(ABC):
     Args:
         frame_rate: Frames a second.
         image_size: Width and height in pixels, if known.
-
-    Attributes:
-        tracks: The live tracks. Every tracker has the columns ``id`` (0 until the track is first reported), ``label``
-            (its class), ``row`` (its detection in this frame, or -1) and ``gap`` (seconds since it was seen).
-        counters: Among them ``dropped``, the boxes left out for a NaN or for having no area.
+        min_score: Boxes whose score, as a probability, is under this are ignored.
     """
 
-    needs_images = False
+    needs_images = False  # such a tracker has a detector, which scores the given boxes anew
+    uses_images = False  # it does better with them
 
-    def __init__(self, frame_rate: float = 30.0, image_size: tuple[int, int] | None = None) -> None:
-        check_source(frame_rate, image_size)
-        self.frame_rate, self.image_size = frame_rate, image_size
+    def __init__(
+        self, frame_rate: float = 30.0, image_size: tuple[int, int] | None = None, min_score: float = MIN_SCORE
+    ) -> None:
+        self.frame_rate, self.image_size, self.min_score = frame_rate, image_size, min_score
         self.reset()
 
     def reset(self) -> None:
         """Forget everything, to start on another video."""
-        self.tracks = Table(id=0, label=-1, row=-1, gap=0.0, **self._columns())
-        self.counters = Counters()
+        self.stream = Stream(self.frame_rate, self.image_size, self.min_score, self._columns())
+
+    @property
+    def tracks(self) -> Table:
+        """The live tracks, with the columns of :class:`~relgraph.tracking.stream.Stream` and the tracker's own."""
+        return self.stream.tracks
+
+    @property
+    def counters(self) -> Counters:
+        """The frames, identities and boxes so far, with the boxes that were ``dropped`` or ``ignored``."""
+        return self.stream.counters
 
     def update(
         self,
@@ -72,7 +59,7 @@ class OnlineTracker(ABC):
         timestamp: float | None = None,
         warp: Any = None,
     ) -> Tracks:
-        """Track one frame. Call it for every frame, also those with no boxes.
+        """Track one frame. Call it for every frame, also those with no boxes and those that the detector skipped.
 
         Args:
             boxes: Corners in pixels, ``(N, 4)``: an array, a tensor or lists. Without them, a tracker that has a
@@ -87,40 +74,20 @@ class OnlineTracker(ABC):
             raise InputError(f"{type(self).__name__} looks at the frames: pass image=")
         if not self.needs_images and boxes is None:
             raise InputError(f"{type(self).__name__} needs boxes; pass [] for a frame that has none")
-        seconds, warp = self._elapsed(timestamp), None if warp is None else _checked_warp(warp)
-        detections = None if boxes is None else self._accept(Detections.of(boxes, scores, classes))
-        self.counters.frames += 1
-        self.counters.time = self.counters.time + seconds if timestamp is None else float(timestamp)
-        self.tracks.gap += seconds
-        self.tracks.row[:] = -1
-        return self._step(Frame(detections, seconds, warp, image))
+        detections = None if boxes is None else Detections.of(boxes, scores, classes)
+        frame = self.stream.check(detections, image if self.uses_images or self.needs_images else None, timestamp, warp)
+        return self._step(self.stream.accept(frame, scored=not self.needs_images))
 
     def save_state(self, path: str | Path) -> None:
         """Write all that is needed to go on from this frame. Settings and weights are not part of it."""
-        import torch
-
-        from relgraph.checkpoint import save_checkpoint
-
-        tensors = {
-            f"{name}.{column}": torch.tensor(values)
-            for name, table in self._tables().items()
-            for column, values in table.columns().items()
-        }
-        save_checkpoint(path, f"{type(self).__name__} state", tensors, vars(self.counters))
+        write_state(path, type(self).__name__, self._tables(), self._facts() | {"counters": vars(self.counters)})
 
     def load_state(self, path: str | Path) -> None:
-        """Go on from a state that a tracker with the same settings saved."""
-        from relgraph.checkpoint import load_checkpoint
-
-        tensors, counters = load_checkpoint(path, f"{type(self).__name__} state")
-        columns = [(table, name, column) for name, table in self._tables().items() for column in table.columns()]
-        for table, name, column in columns:
-            saved = tensors.get(f"{name}.{column}")
-            if saved is None or saved.shape[1:] != getattr(table, column).shape[1:]:
-                raise InputError(f"{path} was saved by a tracker with another model or other settings")
-        for table, name, column in columns:
-            setattr(table, column, tensors[f"{name}.{column}"].numpy().copy())
-        self.counters = Counters(**counters)
+        """Go on from a state that a tracker with the same model and settings saved."""
+        state, facts = read_state(path, type(self).__name__)
+        restore(path, self._tables(), self._adapt(path, state, facts))
+        self.stream.counters = Counters(**facts["counters"])
+        self.stream.scores.refresh()
 
     @abstractmethod
     def _columns(self) -> dict[str, Any]:
@@ -129,6 +96,14 @@ class OnlineTracker(ABC):
     @abstractmethod
     def _step(self, frame: Frame) -> Tracks:
         """Predict, match, correct, start, end, and :meth:`_report`."""
+
+    def _facts(self) -> dict[str, Any]:
+        """What a saved state says of the tracker that saved it."""
+        return {}
+
+    def _adapt(self, path: str | Path, state: State, facts: dict[str, Any]) -> State:
+        """A saved state as this tracker needs it, or an error if its facts show that it is not for this tracker."""
+        return state
 
     def _observe(self, tracks: np.ndarray, detections: Detections) -> None:
         """Note that each of these tracks was seen as the detection at the same position."""
@@ -140,55 +115,7 @@ class OnlineTracker(ABC):
 
     def _report(self, shown: np.ndarray, boxes: np.ndarray, scores: np.ndarray) -> Tracks:
         """The result for the tracks in a mask, from all tracks' boxes and scores. Gives new ones their identity."""
-        tracks, shown = self.tracks, shown.nonzero()[0]
-        new = shown[tracks.id[shown] == 0]
-        if len(new):
-            tracks.id[new] = self.counters.identities + 1 + np.arange(len(new))
-            self.counters.identities += len(new)
-        return Tracks(
-            tracks.id[shown],
-            boxes.take(shown, axis=0).astype(float, copy=False),
-            scores[shown].astype(float, copy=False),
-            tracks.row[shown],
-            tracks.gap[shown] > 0,
-            tracks.label[shown],
-        )
+        return self.stream.report(shown, boxes, scores)
 
     def _tables(self) -> dict[str, Table]:
-        return {name: value for name, value in vars(self).items() if isinstance(value, Table)}
-
-    def _elapsed(self, timestamp: float | None) -> float:
-        if timestamp is not None and not math.isfinite(timestamp):
-            raise InputError(f"the timestamp must be a number of seconds; got {timestamp}")
-        if timestamp is None or not self.counters.frames:
-            return 1 / self.frame_rate
-        if timestamp <= self.counters.time:
-            raise InputError(f"timestamps must increase; got {timestamp} after {self.counters.time}")
-        return float(timestamp - self.counters.time)
-
-    def _accept(self, detections: Detections) -> Detections:
-        usable = detections.usable()
-        count = int(np.count_nonzero(usable))
-        if count < len(detections) or not self.counters.accepted:
-            detections.check_format(self.counters.accepted, self.counters.dropped)
-            self.counters.dropped += len(detections) - count
-            detections = detections[usable]
-        self.counters.accepted += count
-        return detections
-
-
-def check_source(frame_rate: float, image_size: tuple[int, int] | None = None) -> None:
-    """Refuse a frame rate or an image size that no video has."""
-    if not 1e-6 <= frame_rate <= 1e6:
-        raise InputError(f"the frame rate must be a positive number, from 1e-6 to 1e6; got {frame_rate}")
-    if image_size is not None and (len(image_size) != 2 or min(image_size) <= 0):
-        raise InputError(f"image_size must be a width and a height in pixels; got {image_size}")
-
-
-def _checked_warp(warp: Any) -> np.ndarray:
-    matrix = as_array(warp, "warp")
-    if matrix.shape != (2, 3) or not np.isfinite(matrix).all() or np.linalg.det(matrix[:, :2]) <= 0:
-        raise InputError(
-            f"warp must be a finite 2x3 affine matrix that does not mirror or flatten; got {matrix.tolist()}"
-        )
-    return matrix
+        return self.stream.tables() | {name: value for name, value in vars(self).items() if isinstance(value, Table)}

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from relgraph.tracking.base import Frame, OnlineTracker
-from relgraph.tracking.confidence import ScoreScale
+from relgraph.tracking.base import OnlineTracker
 from relgraph.tracking.matching import match_globally
 from relgraph.tracking.result import Tracks
 from relgraph.tracking.settings import check_range
+from relgraph.tracking.stream import Frame
 
 
 class ClassicTracker(OnlineTracker):
@@ -23,6 +23,7 @@ class ClassicTracker(OnlineTracker):
         min_confidence: Boxes below this are ignored.
         start_confidence: Boxes below this may continue a track, but start none.
         patience: For how many seconds a track may be missed.
+        min_score: Boxes whose score, as a probability, is under this are ignored.
     """
 
     _match = staticmethod(match_globally)
@@ -34,15 +35,12 @@ class ClassicTracker(OnlineTracker):
         min_confidence: float,
         start_confidence: float,
         patience: float,
+        min_score: float,
     ) -> None:
         check_range(0, 1, min_confidence=min_confidence, start_confidence=start_confidence)
         check_range(0, patience=patience)
         self.min_confidence, self.start_confidence, self.patience = min_confidence, start_confidence, patience
-        super().__init__(frame_rate, image_size)
-
-    def reset(self) -> None:
-        super().reset()
-        self.scale = ScoreScale()
+        super().__init__(frame_rate, image_size, min_score)
 
     def _columns(self) -> dict[str, Any]:
         return {"confidence": 0.0, "state": self._new_states(np.array([[0.0, 0, 1, 1]]))[0]}
@@ -50,10 +48,10 @@ class ClassicTracker(OnlineTracker):
     def _step(self, frame: Frame) -> Tracks:
         assert frame.detections is not None
         tracks, detections = self.tracks, frame.detections
-        tracks.keep(tracks.gap < self.patience + 1.5 / self.frame_rate)
+        tracks.keep(tracks.gap < self.patience + 1.5 * self.stream.cadence.interval())
         self._predict(frame.seconds, frame.warp)
 
-        confidences = self.scale.confidences(detections.scores)
+        confidences = self.stream.scores.confidences(detections.scores)
         allowed = (tracks.label[:, None] == detections.classes) & (confidences >= self.min_confidence)
         rows, found = self._match(self._gains(detections.boxes) * (allowed * confidences))
 

@@ -5,6 +5,7 @@ import numpy as np
 from relgraph.motion.kalman import decode, encode, warp_points
 from relgraph.tracking.classic import ClassicTracker
 from relgraph.tracking.matching import match_greedily
+from relgraph.tracking.scores import MIN_SCORE
 from relgraph.tracking.settings import check_range
 
 
@@ -21,6 +22,7 @@ class HungarianTracker(ClassicTracker):
         patience: For how many seconds a track may be missed.
         tolerance: The distance within which a box can continue a track that was seen an instant ago.
         speed: How much that distance grows in a second.
+        min_score: Boxes whose score, as a probability, is under this are ignored.
     """
 
     def __init__(
@@ -32,11 +34,12 @@ class HungarianTracker(ClassicTracker):
         patience: float = 1.0,
         tolerance: float = 0.3,
         speed: float = 0.5,
+        min_score: float = MIN_SCORE,
     ) -> None:
         check_range(0.001, tolerance=tolerance)
         check_range(0, speed=speed)
         self.tolerance, self.speed = tolerance, speed
-        super().__init__(frame_rate, image_size, min_confidence, start_confidence, patience)
+        super().__init__(frame_rate, image_size, min_confidence, start_confidence, patience, min_score)
 
     def _new_states(self, boxes: np.ndarray) -> np.ndarray:
         return boxes

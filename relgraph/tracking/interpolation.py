@@ -4,8 +4,8 @@ import numpy as np
 
 from relgraph.data.table import BoxTable
 from relgraph.errors import InputError
-from relgraph.tracking.base import check_source
 from relgraph.tracking.settings import check_range
+from relgraph.tracking.stream import check_source
 
 
 def interpolate_gaps(tracks: BoxTable, frame_rate: float, longest: float = 1.0) -> BoxTable:

@@ -6,25 +6,21 @@ from typing import Any
 import numpy as np
 import torch
 
-from relgraph.appearance import embeddings, histograms
 from relgraph.boxes import iou
 from relgraph.detection.faster_rcnn import Detector, suppress
 from relgraph.detection.loading import require_faster_rcnn
 from relgraph.motion.kalman import decode
-from relgraph.tracking import cues, motion
-from relgraph.tracking.base import Frame
+from relgraph.tracking import motion
 from relgraph.tracking.detections import Detections
 from relgraph.tracking.frame_features import FeatureExtractor, FrameFeatures
 from relgraph.tracking.relation import RelationTracker
 from relgraph.tracking.result import Tracks
 from relgraph.tracking.settings import check_range
+from relgraph.tracking.stream import Frame
 
 PROPOSING_SECONDS = 1.0  # for so long, a hidden track asks the detector to look where it is expected
 SAME_PERSON = 0.5  # of boxes that overlap by more than this, one is kept
 AGREEMENT = 0.65  # and those that overlap it by more than this vote on where it is
-APPEARANCE_MEMORY = 1.0  # seconds
-USUAL_SIMILARITY = 0.8  # above it, a look is more likely the same person's than a neighbour's
-APPEARANCE_WEIGHT, APPEARANCE_LIMITS = 40, (-10, 5)  # in a match's log-odds
 
 
 class RelTracktor(RelationTracker):
@@ -45,6 +41,7 @@ class RelTracktor(RelationTracker):
     """
 
     needs_images = True
+    appearance_weight, appearance_limits = 40, (-10, 5)
 
     def __init__(
         self,
@@ -65,21 +62,15 @@ class RelTracktor(RelationTracker):
         super().reset()
         self.extractor = FeatureExtractor()
 
-    def _columns(self) -> dict[str, Any]:
-        return super()._columns() | {"look": np.zeros(histograms.LENGTH, np.float32)}
-
     @torch.inference_mode()
     def _step(self, frame: Frame) -> Tracks:
         sight = self.extractor.extract(frame.image, self.detector)
-        self.image_size = sight.features.image_size
-        self._predict(frame if frame.warp is not None else replace(frame, warp=sight.warp))
-        candidates, may_start = self._regress(sight, frame.detections)
-        self.stream.remember(candidates)
-        kept = self.stream.worthwhile(candidates.scores)
-        candidates, self.may_start = candidates[kept], may_start[kept]
+        self.stream.image_size = sight.features.image_size
+        self._predict(frame.seconds, sight.warp if frame.warp is None else frame.warp)
+        candidates, self.may_start = self._regress(sight, frame.detections)
+        self.stream.scores.observe(candidates.scores)
         self.looks = sight.describe(candidates.boxes)
-        self._associate(replace(candidates, rows=np.arange(len(candidates))), frame.seconds)
-        self._remember(candidates, frame.seconds)
+        self._associate(candidates, frame.seconds)
         return self._conclude(frame.seconds)
 
     def _propose(self) -> Detections:
@@ -109,21 +100,6 @@ class RelTracktor(RelationTracker):
         confident = merged.scores >= (self.start_score if public is None else self.public_start_score)
         return merged, confident & (votes[:, is_given] > 0).any(axis=1)
 
-    def _log_odds(self, pairs: cues.Pairs) -> np.ndarray:
-        similarity = (self.tracks.look[pairs.track] * self.looks[pairs.detection]).sum(axis=1)
-        return super()._log_odds(pairs) + np.clip(
-            APPEARANCE_WEIGHT * (similarity - USUAL_SIMILARITY), *APPEARANCE_LIMITS
-        )
-
     def _newcomers(self, detections: Detections, matched: np.ndarray) -> np.ndarray:
         left = super()._newcomers(detections, matched)
         return left[self.may_start[left]]
-
-    def _remember(self, candidates: Detections, seconds: float) -> None:
-        """Blend in the looks of the tracks that were seen, and point their rows at the caller's boxes."""
-        tracks = self.tracks
-        seen = np.flatnonzero(tracks.row >= 0)
-        found = tracks.row[seen]
-        rate = np.maximum(1 / tracks.hits[seen, None], min(seconds / APPEARANCE_MEMORY, 1))
-        tracks.look[seen] = embeddings.average(tracks.look[seen], self.looks[found], rate)
-        tracks.row[seen] = candidates.rows[found]

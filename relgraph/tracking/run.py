@@ -30,21 +30,22 @@ def follow(
 ) -> Iterator[tuple[int, Any, Tracks]]:
     """Yield each frame's number, its image and its tracks.
 
-    Images are read only if the tracker or ``detector`` needs them, or ``images`` asks for them. When they are not,
-    frames with neither a box nor a live track pass at no cost, and are not yielded.
+    Images are read only if the tracker uses them, ``detector`` needs them, or ``images`` asks for them. When they are
+    not, frames with neither a box nor a live track pass at no cost, and are not yielded.
     """
     upcoming = sequence.frames.start
-    for number, image, found in read_frames(sequence, detector, images or tracker.needs_images):
-        yield from _wait(tracker, range(upcoming, number))
+    images = images or tracker.needs_images or (tracker.uses_images and sequence.footage is not None)
+    for number, image, found in read_frames(sequence, detector, images):
+        yield from _wait(tracker, sequence, range(upcoming, number))
         given = () if found is None else (found.boxes, found.scores, found.classes)
         try:
-            tracks = tracker.update(*given, image=image)
+            tracks = tracker.update(*given, image=image, timestamp=_timestamp(sequence, number))
         except InputError as error:
             raise InputError(f"{sequence.name}, frame {number}: {error}") from error
         yield number, image, tracks
         upcoming = number + 1
-    if detector is None and not (images or tracker.needs_images):
-        yield from _wait(tracker, range(upcoming, sequence.frames.stop))
+    if detector is None and not images:
+        yield from _wait(tracker, sequence, range(upcoming, sequence.frames.stop))
 
 
 def read_frames(
@@ -71,14 +72,17 @@ def read_frames(
         log.warning("%s ends at frame %d, so %d later detections were left out", sequence.name, number, late)
 
 
-def _wait(tracker: OnlineTracker, frames: range) -> Iterator[tuple[int, None, Tracks]]:
+def _wait(tracker: OnlineTracker, sequence: Sequence, frames: range) -> Iterator[tuple[int, None, Tracks]]:
     """Let frames without boxes pass. Once the last track has ended, only the clock moves."""
     for number in frames:
         if not len(tracker.tracks):
-            tracker.counters.frames += frames.stop - number
-            tracker.counters.time += (frames.stop - number) / tracker.frame_rate
+            tracker.stream.idle(frames.stop - number, _timestamp(sequence, frames.stop - 1))
             return
-        yield number, None, tracker.update([])
+        yield number, None, tracker.update([], timestamp=_timestamp(sequence, number))
+
+
+def _timestamp(sequence: Sequence, number: int) -> float | None:
+    return None if sequence.times is None else float(sequence.seconds(number))
 
 
 def _detect(detector: Detect, image: np.ndarray, number: int) -> BoxTable:

@@ -5,6 +5,7 @@ import numpy as np
 from relgraph.boxes import iou
 from relgraph.motion.kalman import POSITION, KalmanFilter, decode, encode, warp_states
 from relgraph.tracking.classic import ClassicTracker
+from relgraph.tracking.scores import MIN_SCORE
 from relgraph.tracking.settings import check_range
 
 MOTION = KalmanFilter(
@@ -22,6 +23,7 @@ class SortTracker(ClassicTracker):
         start_confidence: Boxes below this may continue a track, but start none.
         patience: For how many seconds a track may be missed.
         min_overlap: The intersection over union that a match must exceed.
+        min_score: Boxes whose score, as a probability, is under this are ignored.
     """
 
     def __init__(
@@ -32,10 +34,11 @@ class SortTracker(ClassicTracker):
         start_confidence: float = 0.6,
         patience: float = 2.0,
         min_overlap: float = 0.2,
+        min_score: float = MIN_SCORE,
     ) -> None:
         check_range(0, 1, min_overlap=min_overlap)
         self.min_overlap = min_overlap
-        super().__init__(frame_rate, image_size, min_confidence, start_confidence, patience)
+        super().__init__(frame_rate, image_size, min_confidence, start_confidence, patience, min_score)
 
     def _new_states(self, boxes: np.ndarray) -> np.ndarray:
         return MOTION.start(encode(boxes))

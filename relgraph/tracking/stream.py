@@ -1,103 +1,192 @@
-"""What a stream's recent detections say about its scale and its scores, so that neither needs a setting."""
+"""What every online tracker keeps of one video, and the checks that its frames pass."""
+
+import logging
+import math
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from relgraph.tracking.confidence import are_margins
-from relgraph.tracking.detections import Detections
+from relgraph.errors import InputError
+from relgraph.tracking.cadence import Cadence
+from relgraph.tracking.detections import Detections, as_array
+from relgraph.tracking.result import Tracks
+from relgraph.tracking.scores import ScoreStatistics
+from relgraph.tracking.settings import check_range
 from relgraph.tracking.table import Table
 
-MEMORY = 2048  # detections
-USUAL_HEIGHT = 100  # scenes are rescaled so that their median box is this tall
-SCORE_CUES = 5
-WEAK_PER_STRONG, ALWAYS_KEPT = 0.4, 0.15  # how many weak boxes are kept in any case, and from what probability on
-DOUBT, LEEWAY = 6, 0.83  # per unit of the log-odds cue, which is a third of the log-odds
+log = logging.getLogger(__name__)
+
+EVIDENCE = 5  # boxes, before a notice is given
+MOST_OUTSIDE = 0.02  # a larger share of boxes wholly outside the picture means that its size is wrong
 
 
-class Stream(Table):
-    """The scores and heights of the latest detections.
+@dataclass(frozen=True)
+class Frame:
+    """The checked input of one ``update``, with its time and the seconds since the frame before."""
 
-    A flood of weak boxes would raise the rank of clutter, so its weakest count for nothing. ``known`` holds the other
-    scores, sorted.
+    detections: Detections | None
+    seconds: float
+    time: float
+    warp: np.ndarray | None = None
+    image: Any = None
+    dropped: int = 0
+
+
+@dataclass
+class Counters:
+    """What a tracker has been through since it was reset.
+
+    Attributes:
+        frames: Calls of ``update``.
+        time: The last frame's time in seconds.
+        identities: Those given so far.
+        accepted: Boxes with finite numbers and an area.
+        dropped: The other boxes.
+        ignored: Accepted boxes that scored under ``min_score``.
+        outside: Accepted boxes that lay wholly to the right of the picture or below it.
+        skipped: Frames without boxes that were taken as skipped by the detector, and not as misses.
     """
 
-    def __init__(self) -> None:
-        super().__init__(score=0.0, height=0.0)
-        self.known = self.score
-
-    def remember(self, detections: Detections) -> None:
-        """Take in a frame's detections, and forget the oldest."""
-        self.append(len(detections), score=detections.scores, height=detections.boxes[:, 3] - detections.boxes[:, 1])
-        self.keep(slice(-max(MEMORY, len(detections)), None))
-        scores = np.sort(self.score)
-        self.known = scores[scores >= _least_worthwhile(scores)]
-
-    def worthwhile(self, scores: np.ndarray) -> np.ndarray:
-        """Which of the remembered scores are worth tracking."""
-        return scores >= (self.known[0] if len(self.known) else np.inf)
-
-    def scale(self) -> float:
-        """The factor from pixels to the scene in which the median box has the usual height."""
-        heights = self.height[self.worthwhile(self.score)] if len(self.known) else self.height
-        middle = len(heights) // 2
-        return USUAL_HEIGHT / float(np.partition(heights, middle)[middle]) if len(heights) else 1.0
-
-    def describe(self, scores: np.ndarray) -> np.ndarray:
-        """Remembered scores as cues that mean much the same for any detector, ``(N, SCORE_CUES)``.
-
-        The cues are the rank, the level between the stream's extremes, that level's log-odds, the stream's mean level,
-        and a 1. All are 0 when the scores are constant or flags, which says nothing about confidence.
-        """
-        cues, known = np.zeros((len(scores), SCORE_CUES)), self.known
-        if not _are_graded(known):
-            return cues
-        level = _levels(scores, known)
-        cues[:, 0] = (known.searchsorted(scores) + known.searchsorted(scores, "right")) / len(known) - 1
-        cues[:, 1] = 2 * level - 1
-        cues[:, 2] = _log_odds(level)
-        cues[:, 3] = 2 * _levels(known.mean(), known) - 1
-        cues[:, 4] = 1
-        return cues
-
-    def doubt(self, log_odds: np.ndarray) -> np.ndarray:
-        """What to take off the log-odds of tracks, given the running mean of their third cue.
-
-        A detector that is sure of people and yet gives many weak boxes sees things, often as steadily as it sees
-        people. Its tracks are doubted for scoring far below its best fifth, the more so the more weak boxes it gives.
-        """
-        known = self.known
-        if not _are_graded(known):
-            return np.zeros(len(log_odds))
-        levels = _levels(known, known)
-        usual = levels[len(levels) * 4 // 5]
-        weak_share = levels.searchsorted(usual / 2) / len(levels)
-        return DOUBT * weak_share * np.maximum(_log_odds(usual) - log_odds - LEEWAY, 0)
+    frames: int = 0
+    time: float = 0.0
+    identities: int = 0
+    accepted: int = 0
+    dropped: int = 0
+    ignored: int = 0
+    outside: int = 0
+    skipped: int = 0
 
 
-def _are_graded(known: np.ndarray) -> bool:
-    """Whether sorted scores say anything about confidence."""
-    if not len(known):
-        return False
-    lowest, highest = known[0], known[-1]
-    if lowest == highest:
-        return 0 < lowest < 0.5
-    return not (lowest == 0 and highest == 1 and known[known.searchsorted(0, "right")] == 1)
+class Stream:
+    """One video's live tracks, clock and counters, and what it has shown of its detector.
+
+    Args:
+        frame_rate: Frames a second.
+        image_size: Width and height in pixels, if known.
+        min_score: Boxes whose score, as a probability, is under this are ignored.
+        columns: The tracker's own columns of ``tracks``, each with its default value.
+
+    Attributes:
+        tracks: The live tracks. Every tracker has the columns ``id`` (0 until the track is first reported), ``label``
+            (its class), ``row`` (its detection in this frame, or -1) and ``gap`` (seconds since it was seen).
+    """
+
+    def __init__(
+        self, frame_rate: float, image_size: tuple[int, int] | None, min_score: float, columns: dict[str, Any]
+    ) -> None:
+        check_source(frame_rate, image_size)
+        check_range(0, 1, min_score=min_score)
+        self.frame_rate, self.image_size, self.min_score = frame_rate, image_size, min_score
+        self.tracks = Table(id=0, label=-1, row=-1, gap=0.0, **columns)
+        self.counters, self.scores, self.cadence = Counters(), ScoreStatistics(), Cadence(frame_rate)
+        self._noticed: set[str] = set()
+
+    def check(
+        self, detections: Detections | None, image: Any = None, timestamp: float | None = None, warp: Any = None
+    ) -> Frame:
+        """The next frame without its unusable boxes, or an error. Nothing changes until it is accepted."""
+        counters, dropped = self.counters, 0
+        seconds = self._elapsed(timestamp)
+        if detections is not None:
+            usable = detections.usable()
+            if (dropped := len(usable) - int(np.count_nonzero(usable))) or not counters.accepted:
+                detections.check_format(counters.accepted, counters.dropped)
+                detections = detections[usable]
+        time = counters.time + seconds if timestamp is None else float(timestamp)
+        return Frame(detections, seconds, time, None if warp is None else _checked_warp(warp), image, dropped)
+
+    def accept(self, frame: Frame, scored: bool = True) -> Frame:
+        """Move on to a checked frame, and return it without the boxes under the floor, if their scores count."""
+        counters, found = self.counters, frame.detections
+        counters.frames += 1
+        counters.time = frame.time
+        counters.dropped += frame.dropped
+        self.tracks.gap[:] += frame.seconds
+        self.tracks.row[:] = -1
+        if found is None or not len(found):
+            return frame
+        counters.accepted += len(found)
+        self.cadence.note(frame.time)
+        self._count_outside(found.boxes)
+        return replace(frame, detections=self.above_floor(found)) if scored else frame
+
+    def above_floor(self, detections: Detections) -> Detections:
+        """Take in the scores of a frame's detections, and return those that reach ``min_score``."""
+        self.scores.observe(detections.scores)
+        kept = self.scores.scale.probabilities(detections.scores) >= self.min_score
+        if not (ignored := len(kept) - int(np.count_nonzero(kept))):
+            return detections
+        self.counters.ignored += ignored
+        if self.counters.ignored >= EVIDENCE and 2 * self.counters.ignored > self.counters.accepted:
+            self._notice(floor_notice(self.min_score))
+        return detections[kept]
+
+    def idle(self, frames: int, timestamp: float | None = None) -> None:
+        """Let frames pass that have neither a box nor a live track. The timestamp is the last one's."""
+        self.counters.frames += frames
+        self.counters.time = self.counters.time + frames / self.frame_rate if timestamp is None else timestamp
+
+    def picture(self) -> tuple[int, int] | None:
+        """The image's size, unless the boxes show that it is wrong."""
+        return None if self.counters.outside > MOST_OUTSIDE * self.counters.accepted else self.image_size
+
+    def report(self, shown: np.ndarray, boxes: np.ndarray, scores: np.ndarray) -> Tracks:
+        """The result for the tracks in a mask, from all tracks' boxes and scores. Gives new ones their identity."""
+        tracks, shown = self.tracks, shown.nonzero()[0]
+        ids = tracks.id[shown]
+        if not ids.all():
+            new = ids == 0
+            ids[new] = self.counters.identities + 1 + np.arange(np.count_nonzero(new))
+            tracks.id[shown], self.counters.identities = ids, int(ids.max())
+        boxes, scores = boxes.take(shown, axis=0).astype(float, copy=False), scores[shown].astype(float, copy=False)
+        return Tracks(ids, boxes, scores, tracks.row[shown], tracks.gap[shown] > 0, tracks.label[shown])
+
+    def tables(self) -> dict[str, Table]:
+        """All state but the counters."""
+        return {"tracks": self.tracks, "scores": self.scores.recent, "cadence": self.cadence.detected}
+
+    def _elapsed(self, timestamp: float | None) -> float:
+        if timestamp is not None and not math.isfinite(timestamp):
+            raise InputError(f"the timestamp must be a number of seconds; got {timestamp}")
+        if timestamp is None or not self.counters.frames:
+            return 1 / self.frame_rate
+        if timestamp <= self.counters.time:
+            raise InputError(f"timestamps must increase; got {timestamp} after {self.counters.time}")
+        return float(timestamp - self.counters.time)
+
+    def _count_outside(self, boxes: np.ndarray) -> None:
+        if self.image_size is not None and (outside := boxes[:, :2] >= self.image_size).any():
+            self.counters.outside += int(np.count_nonzero(outside.any(axis=1)))
+            if self.counters.outside >= EVIDENCE and self.picture() is None:
+                self._notice(
+                    "boxes lie outside the picture of {}x{}, so they are tracked without it: image_size is the width "
+                    "and then the height, and boxes must be in the pixels of the frames given".format(*self.image_size)
+                )
+
+    def _notice(self, message: str) -> None:
+        if message not in self._noticed:
+            self._noticed.add(message)
+            log.warning(message)
 
 
-def _least_worthwhile(known: np.ndarray) -> float:
-    """The score under which weak probabilities, given sorted, are too many beside the strong ones."""
-    if not _are_graded(known) or known[0] == known[-1] or are_margins(known[0], known[-1]):
-        return -np.inf
-    weak = known.searchsorted(max(known[-1], 0.5) / 2)
-    surplus = max(weak - int(WEAK_PER_STRONG * (len(known) - weak)), 0)
-    return known[surplus:].min(initial=ALWAYS_KEPT * max(known[-1], 1))
+def floor_notice(min_score: float) -> str:
+    """What to say when the floor takes most boxes."""
+    return f"most boxes score under the floor min_score={min_score:g}, and are ignored: lower it if they are real"
 
 
-def _levels(scores: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Scores from 0 to 1, between the extremes of the sorted ``known`` ones."""
-    lowest, highest = known[0], known[-1]
-    floor = min(lowest, highest - 1) if lowest < 0 else 0.0  # margins that hardly differ are all good
-    return (scores - floor) / max(highest - floor, 0.5)  # a stream of nothing but weak scores stays weak
+def check_source(frame_rate: float, image_size: tuple[int, int] | None = None) -> None:
+    """Refuse a frame rate or an image size that no video has."""
+    if not 1e-6 <= frame_rate <= 1e6:
+        raise InputError(f"the frame rate must be a positive number, from 1e-6 to 1e6; got {frame_rate}")
+    if image_size is not None and (len(image_size) != 2 or min(image_size) <= 0):
+        raise InputError(f"image_size must be a width and a height in pixels; got {image_size}")
 
 
-def _log_odds(levels: np.ndarray) -> np.ndarray:
-    return np.log((levels + 0.01) / (1.005 - levels)) / 3
+def _checked_warp(warp: Any) -> np.ndarray:
+    matrix = as_array(warp, "warp")
+    if matrix.shape != (2, 3) or not np.isfinite(matrix).all() or np.linalg.det(matrix[:, :2]) <= 0:
+        raise InputError(
+            f"warp must be a finite 2x3 affine matrix that does not mirror or flatten; got {matrix.tolist()}"
+        )
+    return matrix

@@ -12,11 +12,12 @@ from relgraph.detection.faster_rcnn import Detector, Regression, suppress
 from relgraph.detection.loading import require_faster_rcnn
 from relgraph.errors import InputError
 from relgraph.motion import kalman
-from relgraph.tracking.base import Frame, OnlineTracker
+from relgraph.tracking.base import OnlineTracker
 from relgraph.tracking.detections import Detections
 from relgraph.tracking.frame_features import FeatureExtractor, FrameFeatures
 from relgraph.tracking.matching import match_globally, unmatched
 from relgraph.tracking.result import Tracks
+from relgraph.tracking.stream import Frame
 
 MOVING = kalman.KalmanFilter(
     acceleration=np.array([300.0, 100.0, 10.0, 10.0]),

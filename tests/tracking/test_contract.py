@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -132,6 +133,36 @@ def test_scores_on_any_scale_give_tracks(kind, scores):
     tracks = track(kind, together(standing(frames, A, scores[0]), standing(frames, A + 300 * RIGHT, scores[1])))
     assert set(tracks.ids) == set(tracks.ids[tracks.frames == 30]) == {1, 2}
     assert ((tracks.scores >= 0) & (tracks.scores <= 1)).all()
+
+
+@every
+@pytest.mark.parametrize("stray", [85, 3, -7])
+@pytest.mark.parametrize("frame", [1, 12])
+def test_one_stray_score_does_not_set_the_scale(kind, stray, frame):
+    scene = together(*(standing(range(1, 31), A + 200 * place * RIGHT, 0.8 + place / 50) for place in range(4)))
+    scene.scores[frame - 1] = stray
+    tracks = track(kind, scene)
+    assert len(set(tracks.ids)) == 4 and len(tracks) >= 118
+
+
+@every
+@pytest.mark.parametrize("scores", [(0.01, 0.01), (0.04, 0.12)])
+def test_boxes_under_the_floor_are_ignored_counted_and_named(kind, scores, caplog):
+    scene = together(standing(range(1, 31), A, scores[0]), standing(range(1, 31), A + 300 * RIGHT, scores[1]))
+    tracker = kind()
+    assert not len(track(lambda *_: tracker, scene))
+    assert getattr(tracker, "counters", tracker).ignored == 60
+    assert caplog.text.count("min_score=0.15") == 1
+    assert len(track(partial(kind, min_score=0), scene)) >= 25
+
+
+@every
+@pytest.mark.parametrize("stride", [6, 10, 25])
+def test_a_detector_that_skips_frames_keeps_identities(kind, stride):
+    frames = np.arange(1, 200, stride)
+    walks = [BoxTable.of(frames, A + (start + 0.4 * frames[:, None]) * RIGHT, scores=0.9) for start in (0, 300)]
+    tracks = track(kind, together(*walks))
+    assert set(tracks.ids) == set(tracks.ids[tracks.frames == frames[-1]]) == {1, 2}
 
 
 @every

@@ -9,6 +9,7 @@ from relgraph import InputError, RelationTracker
 from relgraph.boxes import iou
 from relgraph.checkpoint import shipped
 from relgraph.data.crowd import simulate_crowd
+from relgraph.data.sequence import Sequence
 from relgraph.data.simulated_detector import SimulatedDetector
 from relgraph.data.table import BoxTable
 from relgraph.evaluation.tracking import evaluate
@@ -16,8 +17,9 @@ from relgraph.nn.relation_model import SHIPPED, RelationModel
 from relgraph.tracking import cues, matching
 from relgraph.tracking.detections import Detections
 from relgraph.tracking.run import track_sequence
+from relgraph.tracking.scores import MEMORY
 from relgraph.tracking.sort import SortTracker
-from relgraph.tracking.stream import MEMORY, Stream
+from tests.painted import paint, person
 
 A = np.array([100.0, 100, 150, 230])
 RIGHT = np.array([1.0, 0, 1, 0])
@@ -25,7 +27,9 @@ RIGHT = np.array([1.0, 0, 1, 0])
 
 @pytest.fixture(scope="module")
 def crowds():
-    sequences = [simulate_crowd(seed, frames=150, pan=pan).sequence for seed, pan in ((501, 0), (502, 60))]
+    sequences = [
+        replace(simulate_crowd(seed, frames=150, pan=pan).sequence, footage=None) for seed, pan in ((501, 0), (502, 60))
+    ]
     detectors = [
         SimulatedDetector(each.truth, each.image_size, 15, np.random.default_rng(7), 0.6) for each in sequences
     ]
@@ -121,10 +125,15 @@ def test_a_pile_of_duplicates_is_refused():
         RelationTracker().update([A] * 800)
 
 
+def cues_after(*frames):
+    tracker = RelationTracker(model="no_edges")
+    for detections in frames:
+        tracker.update(detections.boxes, detections.scores)
+    return tracker.cues
+
+
 def described(scores):
-    stream = Stream()
-    stream.remember(Detections.of([A] * len(scores), scores))
-    return stream.describe(np.array(scores, float))
+    return cues_after(Detections.of([A] * len(scores), scores)).describe(np.array(scores, float))
 
 
 def test_ranks_of_strong_scores_survive_monotone_warps():
@@ -141,8 +150,7 @@ def test_flags_and_constants_count_as_no_scores(scores):
 
 def test_weak_tracks_are_doubted_only_where_weak_boxes_abound():
     def doubts(scores):
-        stream = Stream()
-        stream.remember(Detections.of([A] * len(scores), scores))
+        stream = cues_after(Detections.of([A] * len(scores), scores))
         return stream.doubt(stream.describe(np.array([0.4, 0.99]))[:, 2]).tolist()
 
     assert doubts([0.6] * 10 + [0.99] * 10) == doubts([1] * 20) == [0, 0]
@@ -168,7 +176,58 @@ def test_weak_boxes_in_an_empty_street_are_nobody(crowds):
 
 
 def test_the_stream_forgets():
-    stream = Stream()
-    for height in (50, 200):
-        stream.remember(Detections.of([[0, 0, 20, height]] * MEMORY))
-    assert (len(stream), stream.scale()) == (MEMORY, 0.5)
+    assert (
+        cues_after(
+            *(Detections.of([0, 0, 20, height] + 99 * np.arange(MEMORY)[:, None] * RIGHT) for height in (50, 200))
+        ).scale
+        == 0.5
+    )
+
+
+@pytest.mark.parametrize("stride", [2, 6, 10, 15])
+def test_frames_that_the_detector_skipped_are_no_misses(crowds, stride):
+    crowd = crowds[1]
+    found = crowd.detections[(crowd.detections.frames - 1) % stride == 0]
+    slow = replace(found, frames=(found.frames - 1) // stride + 1)
+    expected = track_sequence(
+        RelationTracker(15 / stride), Sequence("", 1, range(1, slow.frames.max() + 1), detections=slow)
+    )
+    tracks = track_sequence(RelationTracker(15), replace(crowd, detections=found, footage=None))
+    on_runs = tracks[(tracks.frames - 1) % stride == 0]
+    np.testing.assert_array_equal(on_runs.ids, expected.ids)
+    np.testing.assert_allclose(on_runs.boxes, expected.boxes, atol=0.01)
+    assert (tracks.visibility[(tracks.frames - 1) % stride > 0] == 0).all()
+
+
+def test_a_walker_is_carried_through_an_uneven_detectors_pauses():
+    tracker, runs = RelationTracker(30), np.cumsum(np.tile([5, 8, 6, 7], 5)) - 5
+    for frame in range(runs[-1]):
+        box = A + 2 * frame * RIGHT
+        tracks = tracker.update([box] if frame in runs else [])
+        if frame >= runs[3]:
+            assert (tracks.ids.tolist(), tracks.predicted.tolist()) == ([1], [frame not in runs])
+            assert iou(tracks.boxes[0], box) > 0.8
+
+
+def test_images_add_the_cameras_motion_and_every_class_is_kept():
+    tracker = RelationTracker(10)
+    for frame in range(20):
+        pan = 25 * (frame // 4 % 2)
+        people = {1: person(100 - pan), 2: person(125 - pan), 4: person(150 - pan)}
+        tracks = tracker.update(list(people.values()), [0.9] * 3, [3, 3, 8], image=paint(people, pan))
+        assert (tracks.ids.tolist(), tracks.rows.tolist(), tracks.classes.tolist()) == ([1, 2, 3], [0, 1, 2], [3, 3, 8])
+
+
+@pytest.mark.parametrize("source", [{"image_size": (1080, 1920)}, {"image": paint({})}], ids=["swapped", "smaller"])
+def test_boxes_outside_the_picture_are_tracked_with_a_notice(source, caplog):
+    tracker = RelationTracker(25, source.get("image_size"))
+    for frame in range(20):
+        tracks = tracker.update([A + frame * RIGHT, A + (1500 + frame) * RIGHT], image=source.get("image"))
+    assert tracks.ids.tolist() == [1, 2]
+    assert caplog.text.count("outside the picture") == 1
+
+
+def test_a_state_saved_under_another_model_is_refused_by_name(tmp_path):
+    RelationTracker(model="no_edges").save_state(tmp_path / "state")
+    with pytest.raises(InputError, match="under the model no_edges, not default"):
+        RelationTracker().load_state(tmp_path / "state")

@@ -27,6 +27,12 @@ def test_skipping_empty_frames_changes_nothing(kind):
     assert vars(skipping.counters) == pytest.approx(vars(plain.counters))
 
 
+def test_the_frames_own_times_reach_the_tracker():
+    times = np.append(np.arange(10) / 10, 60 + np.arange(10) / 10)
+    tracks = track_sequence(SortTracker(10), replace(standing(range(1, 21), 21), times=times))
+    assert tracks.ids.tolist() == [1] * 10 + [2] * 10
+
+
 def test_a_long_empty_stretch_costs_no_updates():
     steps = list(follow(SortTracker(10), standing([1, 9_000_000], 10_000_000)))
     assert len(steps) < 60

@@ -1,18 +1,20 @@
 """Offline tracking as a min-cost flow (Zhang, Li and Nevatia 2008)."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import logit
 
 from relgraph.data.table import BoxTable
-from relgraph.tracking.base import check_source
-from relgraph.tracking.confidence import ScoreScale
+from relgraph.tracking.cadence import detector_runs
 from relgraph.tracking.detections import Detections
 from relgraph.tracking.flow.fragments import Ends, find_fragments, last_ends, transitions, without_camera_motion
 from relgraph.tracking.flow.paths import Links, cheapest_paths
+from relgraph.tracking.scores import MIN_SCORE, ScoreStatistics
 from relgraph.tracking.settings import check_range
 from relgraph.tracking.smoothing import smooth_boxes
+from relgraph.tracking.stream import check_source, floor_notice
 
 log = logging.getLogger(__name__)
 
@@ -34,9 +36,11 @@ class FlowTracker:
         miss_cost: For each second that a track is missed.
         longest_gap: For how many seconds a track may be missed.
         smoothing: Over how many seconds each way a track's boxes are averaged. 0 keeps the detector's boxes.
+        min_score: Boxes whose score, as a probability, is under this are ignored.
 
     Attributes:
         dropped: How many boxes of the last sequence were left out for a NaN or for having no area.
+        ignored: How many scored under ``min_score``.
     """
 
     def __init__(
@@ -50,9 +54,10 @@ class FlowTracker:
         miss_cost: float = 1.0,
         longest_gap: float = 3.0,
         smoothing: float = 0.15,
+        min_score: float = MIN_SCORE,
     ) -> None:
         check_source(frame_rate, image_size)
-        check_range(0, 1, min_confidence=min_confidence)
+        check_range(0, 1, min_confidence=min_confidence, min_score=min_score)
         check_range(DOUBT, 1 - DOUBT, even_confidence=even_confidence)
         check_range(0, entry_cost=entry_cost, exit_cost=exit_cost, miss_cost=miss_cost)
         check_range(0, longest_gap=longest_gap, smoothing=smoothing)
@@ -60,12 +65,14 @@ class FlowTracker:
         self.min_confidence, self.even_confidence = min_confidence, even_confidence
         self.entry_cost, self.exit_cost, self.miss_cost = entry_cost, exit_cost, miss_cost
         self.longest_gap, self.smoothing = longest_gap, smoothing
-        self.dropped = 0
+        self.min_score, self.dropped, self.ignored = min_score, 0, 0
 
     def track(self, detections: BoxTable) -> BoxTable:
         """The detections that belong to a track, in order of frames, with identities from 1 and confidences."""
-        boxes = self._accept(detections)
-        paths = self._paths(boxes) if len(boxes) else np.zeros(0, np.int64)
+        boxes, frames = self._accept(detections), np.unique(detections.frames)
+        runs, rate = detector_runs(frames, self.frame_rate)
+        by_run = replace(boxes, frames=runs[frames.searchsorted(boxes.frames)])
+        paths = self._paths(by_run, rate) if len(boxes) else np.zeros(0, np.int64)
         tracks, paths = boxes[paths >= 0], paths[paths >= 0]
         if len(detections) and not len(tracks):
             log.warning("no tracks: all %d boxes are unusable, or too weak or isolated to start one", len(detections))
@@ -80,27 +87,33 @@ class FlowTracker:
         detections.check_format(accepted=0, dropped=0)
         rows = np.flatnonzero(detections.usable())
         self.dropped = len(table) - len(rows)
-        usable = table[rows[np.argsort(table.frames[rows], kind="stable")]]
-        usable.scores[:] = ScoreScale().confidences(usable.scores)
-        return usable[usable.scores >= self.min_confidence]
+        rows = rows[np.argsort(table.frames[rows], kind="stable")]
+        usable, statistics = table[rows], ScoreStatistics()
+        statistics.observe(usable.scores)
+        above = statistics.scale.probabilities(usable.scores) >= self.min_score
+        self.ignored = len(usable) - int(above.sum())
+        if 2 * self.ignored > len(usable):
+            log.warning(floor_notice(self.min_score))
+        usable.scores[:] = statistics.confidences(usable.scores)
+        return usable[above & (usable.scores >= self.min_confidence)]
 
-    def _paths(self, boxes: BoxTable) -> np.ndarray:
-        """Each box's path through the network, or -1 for a false alarm."""
+    def _paths(self, boxes: BoxTable, rate: float) -> np.ndarray:
+        """Each box's path through the network, or -1 for a false alarm. Frames count the detector's runs."""
         fragments = find_fragments(boxes)
         steady = without_camera_motion(boxes, fragments)
-        tails = last_ends(steady, fragments, self.frame_rate)
-        heads = last_ends(steady[::-1], fragments[::-1], self.frame_rate)
+        tails = last_ends(steady, fragments, rate)
+        heads = last_ends(steady[::-1], fragments[::-1], rate)
         false_alarm_odds = logit(self.even_confidence) - logit(boxes.scores.clip(DOUBT, 1 - DOUBT))
         entries = self.entry_cost * (heads.frames > boxes.frames[0])
         exits = self.exit_cost * (tails.frames < boxes.frames[-1])
         visits = np.bincount(fragments, false_alarm_odds)
-        return cheapest_paths(entries, visits, exits, self._links(tails, heads))[fragments]
+        return cheapest_paths(entries, visits, exits, self._links(tails, heads, rate))[fragments]
 
-    def _links(self, tails: Ends, heads: Ends) -> Links:
+    def _links(self, tails: Ends, heads: Ends, rate: float) -> Links:
         """The transitions that are cheaper than ending one track and starting another. No other can be in the flow."""
         blocks = []
-        for earlier, later, motion_costs in transitions(tails, heads, self.frame_rate, self.longest_gap):
-            costs = motion_costs + self.miss_cost * (heads.frames[later] - tails.frames[earlier] - 1) / self.frame_rate
+        for earlier, later, motion_costs in transitions(tails, heads, rate, self.longest_gap):
+            costs = motion_costs + self.miss_cost * (heads.frames[later] - tails.frames[earlier] - 1) / rate
             useful = costs < self.entry_cost + self.exit_cost
             blocks.append((earlier[useful], later[useful], costs[useful]))
         return Links(*map(np.concatenate, zip(*blocks, strict=True)))

@@ -1,0 +1,63 @@
+"""Saved tracker states: named tables, with the counters and other plain facts as metadata."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from relgraph.errors import InputError
+from relgraph.tracking.scores import find_scale
+from relgraph.tracking.table import Table
+
+Columns = dict[str, np.ndarray]
+State = dict[str, Columns]
+
+
+def write_state(path: str | Path, kind: str, tables: Mapping[str, Table], facts: Mapping[str, Any]) -> None:
+    """Save the tables of a tracker of the given kind."""
+    import torch
+
+    from relgraph.checkpoint import save_checkpoint
+
+    tensors = {
+        f"{name}.{column}": torch.from_numpy(values.copy())
+        for name, table in tables.items()
+        for column, values in table.columns().items()
+    }
+    save_checkpoint(path, f"{kind} state", tensors, facts)
+
+
+def read_state(path: str | Path, kind: str) -> tuple[State, dict[str, Any]]:
+    """The columns of each saved table and the facts, in today's format."""
+    from relgraph.checkpoint import load_checkpoint
+
+    tensors, facts = load_checkpoint(path, f"{kind} state")
+    state: State = {}
+    for key, tensor in tensors.items():
+        name, _, column = key.rpartition(".")
+        state.setdefault(name, {})[column] = tensor.numpy()
+    return (state, facts) if "frames" not in facts else (_from_format_1(state), {"counters": facts})
+
+
+def restore(path: str | Path, tables: Mapping[str, Table], state: State) -> None:
+    """Fill the tables from a state that was read from ``path``, or refuse it and change nothing."""
+    if not all(name in state and table.fits(state[name]) for name, table in tables.items()):
+        raise InputError(f"{path} was saved by a tracker with another model or other settings")
+    for name, table in tables.items():
+        table.replace(state[name])
+
+
+def _from_format_1(state: State) -> State:
+    """Format 1 knew no cadence, and kept either the latest scores or only their extremes."""
+    scores = np.zeros(0)
+    if "stream" in state:
+        scores, state["history"] = state["stream"]["score"], state["stream"]
+    elif "scale" in state and state["scale"]["graded"][0]:
+        scores = np.repeat([state["scale"]["lowest"], state["scale"]["highest"]], 2)
+    best = find_scale(scores).probabilities(scores).max() if len(scores) else 0
+    state["scores"] = {"score": scores, "best": 0 * scores + best}
+    state["cadence"] = {"time": np.zeros(0)}
+    if "eye" in state:
+        state["extractor"] = state.pop("eye")
+    return state
