@@ -120,7 +120,7 @@ def track_into(
 
     counts = tracker.counters if isinstance(tracker, OnlineTracker) else tracker
     given = counts.accepted + counts.dropped if isinstance(tracker, OnlineTracker) else progress.boxes
-    result = Result(files, tracks, info, pipeline.is_online, given, counts.dropped, getattr(counts, "ignored", 0))
+    result = Result(files, tracks, info, pipeline.is_online, given, counts.dropped, counts.ignored)
     if not len(tracks):
         log.warning("%s has no tracks: %s", sequence.name, _why_empty(pipeline, sequence, result))
     return result
