@@ -36,13 +36,13 @@ from relgraph.relations.groups import LiveGroups
 from relgraph.relations.moments import MOMENT, moments_of
 from relgraph.tracking.run import track_sequence
 from relgraph.tracking.sort import SortTracker
-from relgraph.training.filming import IMAGE_SIZE, Camera, Walks, move_camera
-from relgraph.training.groups import GroupObjective, Take, companion_pairs, draw_take
+from relgraph.training.camera_simulation import IMAGE_SIZE, Camera, Walks, move_camera
+from relgraph.training.groups import Clip, GroupObjective, companion_pairs, draw_clip
 from relgraph.training.loop import fit
 
 RESULTS = Path(__file__).parent / "results" / "groups.json"
 CAMERA, FRAME_RATE = Camera(height=7, distance=22), 10  # as the data was drawn
-TAKES, STEPS = 110, 900  # for each scene
+CLIPS, STEPS = 110, 900  # for each scene
 
 Pairs = set[tuple[int, int]]
 
@@ -93,13 +93,13 @@ def views(scene: Walks) -> dict[str, View]:
     """The scene as it is given, through other cameras, and through a detector and a tracker."""
     rng = np.random.default_rng(0)
     statures = rng.normal(1.7, 0.09, len(scene.paths))
-    given = scene.film(CAMERA, FRAME_RATE)
+    given = scene.project(CAMERA, FRAME_RATE)
     filmed = {
         "as given": (given, FRAME_RATE),
-        "turned, 25 fps": (scene.film(CAMERA, 25, np.pi / 2, statures), 25),
-        "low camera": (scene.film(Camera(2.5, 20), FRAME_RATE, 0.6, statures), FRAME_RATE),
-        "high camera, 5 fps": (scene.film(Camera(18, 18), 5, 2.4, statures), 5),
-        "moving camera": (move_camera(scene.film(CAMERA, FRAME_RATE, 0, statures), FRAME_RATE, rng), FRAME_RATE),
+        "turned, 25 fps": (scene.project(CAMERA, 25, np.pi / 2, statures), 25),
+        "low camera": (scene.project(Camera(2.5, 20), FRAME_RATE, 0.6, statures), FRAME_RATE),
+        "high camera, 5 fps": (scene.project(Camera(18, 18), 5, 2.4, statures), 5),
+        "moving camera": (move_camera(scene.project(CAMERA, FRAME_RATE, 0, statures), FRAME_RATE, rng), FRAME_RATE),
     }
     found = {name: View.of(tracks, frame_rate, scene.groups) for name, (tracks, frame_rate) in filmed.items()}
     return found | {"tracker": tracked(View.of(given[given.frames <= 400 * FRAME_RATE], FRAME_RATE, scene.groups), rng)}
@@ -182,14 +182,14 @@ def fit_views(data: Path, name: str) -> dict[str, View]:
 
 
 @cache
-def takes(data: Path, name: str) -> list[Take]:
-    return [draw_take(fit_scenes(data)[name], np.random.default_rng([*name.encode(), n])) for n in range(TAKES)]
+def clips(data: Path, name: str) -> list[Clip]:
+    return [draw_clip(fit_scenes(data)[name], np.random.default_rng([*name.encode(), n])) for n in range(CLIPS)]
 
 
 def trained(data: Path, names: list[str]) -> GroupModel:
     torch.manual_seed(0)
     model = GroupModel()
-    objective = GroupObjective(model, [take for name in names for take in takes(data, name)])
+    objective = GroupObjective(model, [clip for name in names for clip in clips(data, name)])
     with tempfile.TemporaryDirectory() as folder:
         fit(objective, STEPS * len(names), Path(folder), trainer={"enable_progress_bar": False, "accelerator": "cpu"})
     return model.eval()
@@ -242,7 +242,7 @@ def importance(data: Path) -> dict:
     torch.manual_seed(0)
     rows: dict[str, dict[str, float]] = {name: {} for name in fit_scenes(data)}
     for (label, model), name in product({"trained": RelationModel.load(), "untrained": RelationModel()}.items(), rows):
-        view = View.of(fit_scenes(data)[name].film(CAMERA, 2.5), 2.5, fit_scenes(data)[name].groups)
+        view = View.of(fit_scenes(data)[name].project(CAMERA, 2.5), 2.5, fit_scenes(data)[name].groups)
         follower, frames, edges = Follower(view.frame_rate, model=model), np.unique(view.tracks.frames), []
         for frame, seen in zip(frames, view.tracks.by_frame(frames), strict=True):
             edge_index, _, weights = follower.follow(seen.ids, seen.boxes, frame / view.frame_rate)

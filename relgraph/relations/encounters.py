@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from relgraph.nn.group_model import HISTORY_CUES, PAIR_CUES, PERSON_CUES
+from relgraph.nn.group_model import HISTORY_FEATURES, PAIR_FEATURES, PERSON_FEATURES
 from relgraph.relations.moments import MOMENT, Moment
 from relgraph.relations.viewpoint import View, Viewpoint
 from relgraph.tracking.table import Table
@@ -25,9 +25,9 @@ Columns = dict[str, np.ndarray]
 class MomentGraph(NamedTuple):
     """One moment as the model sees it. ``pairs`` (2, P) are rows of the moment, and ``rows`` those of their table."""
 
-    person_cues: np.ndarray
+    person_features: np.ndarray
     pairs: np.ndarray
-    pair_cues: np.ndarray
+    pair_features: np.ndarray
     rows: np.ndarray
 
 
@@ -84,13 +84,15 @@ class Encounters:
         self.census = self.census * (1 - MOMENT / CENSUS_SECONDS) + (pairs.size, len(people))
         self.table.crowding[rows] = self.census[0] / self.census[1]
 
-        person_cues = np.empty((len(people), PERSON_CUES), np.float32)
-        person_cues[:, :2] = 2 * pace
-        person_cues[:, 2:4] = 4 * (velocity / height[:, None] * ground - pace)
-        person_cues[:, 4] = _duration(self.people.steps[people])
-        person_cues[:, 5] = np.bincount(pairs.ravel(), minlength=len(people)) / 4
-        pair_cues = self._move_pairs(rows, moment.times[pairs].mean(0), feet[pairs], height[pairs], pace[pairs], view)
-        return MomentGraph(np.arcsinh(person_cues), pairs, pair_cues, rows)
+        person_features = np.empty((len(people), PERSON_FEATURES), np.float32)
+        person_features[:, :2] = 2 * pace
+        person_features[:, 2:4] = 4 * (velocity / height[:, None] * ground - pace)
+        person_features[:, 4] = _duration(self.people.steps[people])
+        person_features[:, 5] = np.bincount(pairs.ravel(), minlength=len(people)) / 4
+        pair_features = self._move_pairs(
+            rows, moment.times[pairs].mean(0), feet[pairs], height[pairs], pace[pairs], view
+        )
+        return MomentGraph(np.arcsinh(person_features), pairs, pair_features, rows)
 
     def _move_people(self, moment: Moment, feet: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each person's row, velocity in pixels since they were last seen, and its change (NaN if unknown)."""
@@ -127,31 +129,37 @@ class Encounters:
     def _move_pairs(
         self, rows: np.ndarray, time: np.ndarray, feet: np.ndarray, height: np.ndarray, pace: np.ndarray, view: View
     ) -> np.ndarray:
-        """Cues that do not depend on which of the two comes first. A camera's shift cancels in most of them."""
+        """Features that do not depend on which of the two comes first. A camera's shift cancels in most of them."""
         table, count, ground = self.table, self.table.count[rows], np.array([1, view.depth])
         offset = (feet[1] - feet[0]) / height.mean(0)[:, None]
         seconds = np.maximum(time - table.time[rows], MOMENT / 2)[:, None]
         parting = np.where(count[:, None] > 1, (offset - table.offset[rows]) / seconds, (pace[1] - pace[0]) / ground)
         table.parting[rows] += _rate(count - 1, seconds) * (parting - table.parting[rows])
         table.formation[rows] += _rate(count, seconds / 3) * (offset - table.formation[rows])
-        table.offset[rows], table.time[rows], table.view[rows] = offset, time, view.cues
+        table.offset[rows], table.time[rows], table.view[rows] = offset, time, view.features
 
         vectors = np.stack([offset, parting, table.parting[rows], offset - table.formation[rows]], axis=1) * ground
         lengths, speed = np.linalg.norm(vectors, axis=2), np.linalg.norm(pace, axis=2)
         table.sums[rows] += np.column_stack([lengths, speed.mean(0)])
-        cues = np.empty((len(rows), PAIR_CUES), np.float32)
-        cues[:, :4] = lengths * [3, 8, 12, 8]
-        cues[:, 4:7] = np.abs(vectors[:, :3, 0]) * [3, 8, 12]  # across the image, which no guess at the camera affects
-        cues[:, 7] = 3 * speed.mean(0)
-        cues[:, 8] = 3 * np.abs((vectors[:, 0] * pace.mean(0)).sum(1)) / (speed.mean(0) + 0.1)  # in file, or abreast
-        cues[:, 9] = 1 + (pace[0] * pace[1]).sum(1) / (speed.prod(0) + 0.01)
-        cues[:, 10] = 2 / count
-        cues[:, :11] = np.arcsinh(cues[:, :11]) - 1
-        cues[:, 11:] = view.cues
-        return cues
+        features = np.empty((len(rows), PAIR_FEATURES), np.float32)
+        features[:, :4] = lengths * [3, 8, 12, 8]
+        features[:, 4:7] = np.abs(vectors[:, :3, 0]) * [
+            3,
+            8,
+            12,
+        ]  # across the image, which no guess at the camera affects
+        features[:, 7] = 3 * speed.mean(0)
+        features[:, 8] = (
+            3 * np.abs((vectors[:, 0] * pace.mean(0)).sum(1)) / (speed.mean(0) + 0.1)
+        )  # in file, or abreast
+        features[:, 9] = 1 + (pace[0] * pace[1]).sum(1) / (speed.prod(0) + 0.01)
+        features[:, 10] = 2 / count
+        features[:, :11] = np.arcsinh(features[:, :11]) - 1
+        features[:, 11:] = view.features
+        return features
 
 
-def history_cues(encounters: Columns, last_seen: np.ndarray | None = None, end: float = np.inf) -> np.ndarray:
+def history_features(encounters: Columns, last_seen: np.ndarray | None = None, end: float = np.inf) -> np.ndarray:
     """How long and how close each encounter was, and how long its people were in view before and after it.
 
     Args:
@@ -160,18 +168,18 @@ def history_cues(encounters: Columns, last_seen: np.ndarray | None = None, end: 
         end: With hindsight, the last moment of the video.
     """
     born, first, last, count = (encounters[name] for name in ("born", "first", "last", "count"))
-    cues = np.zeros((len(first), HISTORY_CUES), np.float32)
-    cues[:, :4] = _duration(np.column_stack([count, first - born.max(1), np.ptp(born, axis=1), born.max(1)]))
-    cues[:, 4] = 2 * count / (last - first + 1) - 2
-    cues[:, 5] = 4 * shared_time(encounters) - 2
-    cues[:, 6:11] = np.log(encounters["sums"] / count[:, None] * [2, 5, 7, 7, 2] + 0.1) * [2, 1.5, 1.5, 1, 1]
-    cues[:, 11:13] = encounters["view"]
+    features = np.zeros((len(first), HISTORY_FEATURES), np.float32)
+    features[:, :4] = _duration(np.column_stack([count, first - born.max(1), np.ptp(born, axis=1), born.max(1)]))
+    features[:, 4] = 2 * count / (last - first + 1) - 2
+    features[:, 5] = 4 * shared_time(encounters) - 2
+    features[:, 6:11] = np.log(encounters["sums"] / count[:, None] * [2, 5, 7, 7, 2] + 0.1) * [2, 1.5, 1.5, 1, 1]
+    features[:, 11:13] = encounters["view"]
     if last_seen is not None:
-        cues[:, 13] = 1
+        features[:, 13] = 1
         after = [last_seen.min(1) - last, np.ptp(last_seen, axis=1), end - last_seen.min(1)]
-        cues[:, 14:17] = _duration(np.column_stack(after))
-        cues[:, 17] = 4 * shared_time(encounters, last_seen) - 2
-    return cues
+        features[:, 14:17] = _duration(np.column_stack(after))
+        features[:, 17] = 4 * shared_time(encounters, last_seen) - 2
+    return features
 
 
 def shared_time(encounters: Columns, last_seen: np.ndarray | None = None) -> np.ndarray:

@@ -14,7 +14,7 @@ from relgraph.data.table import BoxTable
 from relgraph.errors import InputError
 from relgraph.nn import EncoderState
 from relgraph.nn.group_model import GroupModel, both_ways
-from relgraph.relations.encounters import Columns, Encounters, history_cues, shared_time
+from relgraph.relations.encounters import Columns, Encounters, history_features, shared_time
 from relgraph.relations.grouping import Grouping
 from relgraph.relations.moments import Moment, average, moment_number, moments_of
 from relgraph.relations.prior import temper
@@ -23,7 +23,7 @@ from relgraph.tracking.detections import Detections
 LOYALTY = 1.0  # live, how far the log-odds of a pair in one group may fall below zero before it parts
 
 
-class Judge:
+class EncounterScorer:
     """Runs the group model along a stream of moments, and keeps each encounter's evidence."""
 
     def __init__(self, model: GroupModel) -> None:
@@ -32,32 +32,32 @@ class Judge:
         self.last = -1
 
     @torch.inference_mode()
-    def hear(self, moment: Moment) -> Columns:
+    def step(self, moment: Moment) -> Columns:
         """Take in a moment, and return the encounters that were over before it."""
         ended = self.encounters.end(moment.number)
         graph = self.encounters.step(moment)
-        people, pairs, pair_cues, ids = map(torch.from_numpy, (*graph[:3], moment.ids))
+        people, pairs, pair_features, ids = map(torch.from_numpy, (*graph[:3], moment.ids))
         before = self.state if moment.number == self.last + 1 else None
         self.state, self.last = (
-            self.model.encoder.step(people, *both_ways(pairs, pair_cues), ids, before),
+            self.model.encoder.step(people, *both_ways(pairs, pair_features), ids, before),
             moment.number,
         )
-        self.encounters.table.evidence[graph.rows] += self.model.evidence(self.state.r, pairs, pair_cues).numpy()
+        self.encounters.table.evidence[graph.rows] += self.model.evidence(self.state.r, pairs, pair_features).numpy()
         return ended
 
     @torch.inference_mode()
     def log_odds(self, encounters: Columns, last_seen: np.ndarray | None = None, end: float = math.inf) -> np.ndarray:
         """That each encounter is between companions: so far, or with what :func:`hindsight` returns."""
         evidence = encounters["evidence"] / encounters["count"][:, None].astype(np.float32)
-        verdict = self.model.verdict(*map(torch.from_numpy, (evidence, history_cues(encounters, last_seen, end))))
-        return temper(verdict.numpy(), encounters, shared_time(encounters, last_seen))
+        logits = self.model.logits(*map(torch.from_numpy, (evidence, history_features(encounters, last_seen, end))))
+        return temper(logits.numpy(), encounters, shared_time(encounters, last_seen))
 
 
 class LiveGroups:
     """Groups from the frames so far, revised twice a second."""
 
     def __init__(self, model: GroupModel) -> None:
-        self.judge, self.grouping = Judge(model), Grouping()
+        self.scorer, self.grouping = EncounterScorer(model), Grouping()
         self.sightings: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
         self.start: float | None = None
         self.now = 0
@@ -76,18 +76,18 @@ class LiveGroups:
 
     def _revise(self) -> None:
         if self.sightings:
-            self.judge.hear(average(*map(np.concatenate, zip(*self.sightings, strict=True))))
+            self.scorer.step(average(*map(np.concatenate, zip(*self.sightings, strict=True))))
             self.sightings.clear()
-        self.judge.encounters.end(self.now)
-        encounters, groups = self.judge.encounters.table.columns(), self.grouping.groups
+        self.scorer.encounters.end(self.now)
+        encounters, groups = self.scorer.encounters.table.columns(), self.grouping.groups
         pairs = [(one, other) for one, other in encounters["ids"].tolist()]
         together = np.array([one in groups and groups[one] == groups.get(other) for one, other in pairs], bool)
-        log_odds = self.judge.log_odds(encounters) + LOYALTY * together
+        log_odds = self.scorer.log_odds(encounters) + LOYALTY * together
         self.grouping.update(dict(zip(pairs, expit(log_odds).tolist(), strict=True)))
 
 
 def find_groups(tracks: BoxTable, frame_rate: float, model: GroupModel | None = None) -> pd.DataFrame:
-    """Who walks with whom, and from when to when. Each encounter is judged whole, which beats judging it live.
+    """Who walks with whom, and from when to when. Each encounter is scored whole, which beats scoring it live.
 
     Returns:
         A row for each stay of a person in a group: ``group``, ``id``, ``first_frame`` and ``last_frame``.
@@ -97,9 +97,9 @@ def find_groups(tracks: BoxTable, frame_rate: float, model: GroupModel | None = 
     if repeat := repeated_identity(tracks):
         raise InputError(f"id {tracks.ids[repeat[0]]} occurs twice in frame {tracks.frames[repeat[0]]}")
     tracks = tracks[Detections.unlabelled(tracks.boxes).usable()]
-    judge, moments = Judge(model or GroupModel.load()), list(moments_of(tracks, frame_rate))
-    encounters = concatenate([*map(judge.hear, moments), judge.encounters.end(math.inf)])
-    probabilities = expit(judge.log_odds(encounters, *hindsight(encounters, moments)))
+    scorer, moments = EncounterScorer(model or GroupModel.load()), list(moments_of(tracks, frame_rate))
+    encounters = concatenate([*map(scorer.step, moments), scorer.encounters.end(math.inf)])
+    probabilities = expit(scorer.log_odds(encounters, *hindsight(encounters, moments)))
     return _in_frames(_stays(encounters, probabilities), tracks, frame_rate)
 
 

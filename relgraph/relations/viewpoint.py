@@ -18,7 +18,7 @@ class View(NamedTuple):
     jitter: float
 
     @property
-    def cues(self) -> np.ndarray:
+    def features(self) -> np.ndarray:
         """Both, on the network's scale."""
         return np.log([self.depth / 2.5, 7 * self.jitter + 0.1])
 

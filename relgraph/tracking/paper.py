@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from relgraph.detection.faster_rcnn import Detector, Regression
+from relgraph.detection.faster_rcnn import Detector
 from relgraph.detection.loading import require_faster_rcnn
 from relgraph.errors import InputError
-from relgraph.motion import kalman
+from relgraph.hardware import choose_device
 from relgraph.nn.paper import PaperModel
-from relgraph.tracking.detections import Detections
-from relgraph.tracking.frame_features import FrameFeatures
+from relgraph.tracking.table import Table
 from relgraph.tracking.tracktor import Tracktor
 
 log = logging.getLogger(__name__)
@@ -25,6 +25,39 @@ def untrained_model(detector: Detector, **settings: Any) -> PaperModel:
     layer = detector.model.roi_heads.box_predictor.bbox_pred
     model = PaperModel(detector.fingerprint, layer.in_features, **settings)
     return model.start_from(layer.weight[detector.delta_rows], layer.bias[detector.delta_rows])
+
+
+class PaperHeads:
+    """The paper's encoder and two heads as :class:`~relgraph.tracking.tracktor.Heads`. Only they run on ``device``."""
+
+    def __init__(self, model: PaperModel, detector: Detector, device: torch.device) -> None:
+        self.model, self.decode, self.device = model.to(device).requires_grad_(False), detector.decode, device
+
+    def columns(self) -> dict[str, Any]:
+        memory = np.zeros(self.model.channels, np.float32)
+        return {"v": memory, "r": memory, "previous": np.full(4, np.nan), "carried": np.zeros(4)}
+
+    def predict(self, tracks: Table, previous: np.ndarray) -> None:
+        step = self.model.carry(self._send(tracks.r)).cpu().numpy()
+        tracks.previous, tracks.carried = previous, tracks.carried * tracks.lost[:, None] + step
+
+    def carry(self, tracks: Table, boxes: np.ndarray) -> np.ndarray:
+        return self.decode(torch.from_numpy(tracks.carried * tracks.lost[:, None]), boxes)
+
+    def regress(self, tracks: Table, rows: np.ndarray, boxes: np.ndarray, hidden: Tensor) -> np.ndarray:
+        return self.decode(self.model.regress(hidden.to(self.device), self._send(tracks.r[rows])), boxes)
+
+    def encode(self, tracks: Table, boxes: np.ndarray, image_size: tuple[int, int]) -> None:
+        """The encoder sees the motion model's boxes, so its own errors never feed back."""
+        model = self.model
+        if model.encoder is not None and len(tracks):
+            now, before = map(torch.from_numpy, (boxes, np.where(np.isnan(tracks.previous), boxes, tracks.previous)))
+            graph = (part.to(self.device) for part in (model.inputs(now, before, image_size), *model.graph(now)))
+            state = model.encoder.advance(*graph, v=self._send(tracks.v), r=self._send(tracks.r))
+            tracks.v, tracks.r = torch.stack(state).cpu().numpy()
+
+    def _send(self, column: np.ndarray) -> Tensor:
+        return torch.from_numpy(column.copy()).to(self.device)
 
 
 class PaperRelTracktor(Tracktor):
@@ -38,8 +71,9 @@ class PaperRelTracktor(Tracktor):
         detector: A Faster R-CNN. By default the compact one.
         frame_rate: Frames a second.
         image_size: Not needed, since the frames tell it.
-        model: ``paper``, ``paper_tuned``, ``paper_no_edges``, a checkpoint, or a model on the CPU.
+        model: ``paper``, ``paper_tuned``, ``paper_no_edges``, a checkpoint, or a model, which is copied.
         d_th: Overrides the threshold that the model was trained with.
+        device: Where the model runs. By default where the detector does.
         settings: Any of :class:`~relgraph.tracking.tracktor.TracktorSettings`.
     """
 
@@ -50,10 +84,11 @@ class PaperRelTracktor(Tracktor):
         image_size: tuple[int, int] | None = None,
         model: PaperModel | str | Path = "paper",
         d_th: float | None = None,
+        device: str | torch.device | None = None,
         **settings: Any,
     ) -> None:
         detector = require_faster_rcnn(detector)
-        self.model = copy.copy(model) if isinstance(model, PaperModel) else PaperModel.load(model)
+        self.model = copy.deepcopy(model) if isinstance(model, PaperModel) else PaperModel.load(model)
         if self.model.detector != detector.fingerprint:
             log.warning(
                 "the paper's model was trained for another detector: starting from this detector's own head, "
@@ -64,40 +99,5 @@ class PaperRelTracktor(Tracktor):
             if not d_th >= 0:
                 raise InputError(f"d_th must be 0 or more, not {d_th}")
             self.model.d_th = d_th
-        super().__init__(detector, frame_rate, image_size, **settings)
-
-    def _columns(self) -> dict[str, Any]:
-        memory = np.zeros(self.model.channels, np.float32)
-        return super()._columns() | {"v": memory, "r": memory, "previous": np.full(4, np.nan), "carried": np.zeros(4)}
-
-    def _boxes(self) -> np.ndarray:
-        carried = self.tracks.carried * self.tracks.lost[:, None]
-        return self.detector.decode(torch.from_numpy(carried), super()._boxes())
-
-    @torch.no_grad()
-    def _predict(self, warp: np.ndarray, seconds: float) -> None:
-        tracks = self.tracks
-        tracks.previous = kalman.decode(kalman.warp_points(tracks.state[:, kalman.POSITION], warp))
-        tracks.carried = tracks.carried * tracks.lost[:, None] + self.model.carry(torch.from_numpy(tracks.r)).numpy()
-        super()._predict(warp, seconds)
-
-    @torch.no_grad()
-    def _regress(
-        self, sight: FrameFeatures, followed: np.ndarray, public: Detections | None
-    ) -> tuple[Regression, Detections]:
-        regressed, candidates = super()._regress(sight, followed, public)
-        deltas = self.model.regress(regressed.hidden.cpu(), torch.from_numpy(self.tracks.r[followed]))
-        return regressed._replace(boxes=self.detector.decode(deltas, self._boxes()[followed])), candidates
-
-    @torch.no_grad()
-    def _end(self, sight: FrameFeatures) -> None:
-        """End tracks, and encode the rest. The encoder sees the motion model's boxes, so its errors never feed back."""
-        super()._end(sight)
-        tracks, model = self.tracks, self.model
-        if model.encoder is not None and len(tracks):
-            now = super()._boxes()
-            before = np.where(np.isnan(tracks.previous), now, tracks.previous)
-            boxes, previous, v, r = map(torch.from_numpy, (now, before, tracks.v, tracks.r))
-            x = model.inputs(boxes, previous, sight.features.image_size)
-            v, r = model.encoder.advance(x, *model.graph(boxes), v, r)
-            tracks.v, tracks.r = v.numpy(), r.numpy()
+        heads = PaperHeads(self.model, detector, choose_device(device or detector.device, float64=False))
+        super().__init__(detector, frame_rate, image_size, heads, **settings)

@@ -2,30 +2,25 @@
 
 import math
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+from torch import Tensor
 
 from relgraph.appearance import embeddings, histograms
 from relgraph.boxes import area, intersection, iou, to_centres
-from relgraph.detection.faster_rcnn import Detector, Regression, suppress
+from relgraph.detection.faster_rcnn import Detector, suppress
 from relgraph.detection.loading import require_faster_rcnn
 from relgraph.errors import InputError
-from relgraph.motion import kalman
 from relgraph.tracking.base import OnlineTracker
 from relgraph.tracking.detections import Detections
 from relgraph.tracking.frame_features import FeatureExtractor, FrameFeatures
+from relgraph.tracking.life_cycle import LifeCycle
 from relgraph.tracking.matching import match_globally, unmatched
 from relgraph.tracking.result import Tracks
 from relgraph.tracking.stream import Frame
+from relgraph.tracking.table import Table
 
-MOVING = kalman.KalmanFilter(
-    acceleration=np.array([300.0, 100.0, 10.0, 10.0]),
-    diffusion=np.array([20.0, 20.0, 10.0, 10.0]),
-    damping=np.array([0.0, 0.5, 4.0, 2.0]),
-    initial_speed=np.array([1000.0, 200.0, 10.0, 10.0]),
-)
-STILL = kalman.KalmanFilter(acceleration=0, diffusion=1e9, initial_speed=0)  # a box stays where it was last seen
 APPEARANCE_MEMORY = 0.5  # seconds
 
 
@@ -63,6 +58,25 @@ class TracktorSettings:
                 raise InputError(f"{field.name} must lie between 0 and {most}; got {value!r}")
 
 
+class Heads(Protocol):
+    """Learned heads that take part in Tracktor's steps, with a state in some columns of its tracks."""
+
+    def columns(self) -> dict[str, Any]:
+        """Those columns, each with its default value."""
+
+    def predict(self, tracks: Table, previous: np.ndarray) -> None:
+        """Move on to the next frame, into which the camera has moved the ``previous`` boxes."""
+
+    def carry(self, tracks: Table, boxes: np.ndarray) -> np.ndarray:
+        """Where the tracks are, given the motion model's boxes."""
+
+    def regress(self, tracks: Table, rows: np.ndarray, boxes: np.ndarray, hidden: Tensor) -> np.ndarray:
+        """Refine some tracks' boxes, from what the detector's box head saw in them."""
+
+    def encode(self, tracks: Table, boxes: np.ndarray, image_size: tuple[int, int]) -> None:
+        """Take in the motion model's boxes at the end of a frame."""
+
+
 class Tracktor(OnlineTracker):
     """Tracking by regression, with camera alignment, a motion model and re-identification.
 
@@ -73,6 +87,7 @@ class Tracktor(OnlineTracker):
         detector: A Faster R-CNN. By default the compact one.
         frame_rate: Frames a second.
         image_size: Not needed, since the frames tell it.
+        heads: Heads that regress and carry the tracks, in the place of the detector's own and the motion model.
         settings: Any of :class:`TracktorSettings`.
     """
 
@@ -83,11 +98,12 @@ class Tracktor(OnlineTracker):
         detector: Detector | None = None,
         frame_rate: float = 30.0,
         image_size: tuple[int, int] | None = None,
+        heads: Heads | None = None,
         **settings: Any,
     ) -> None:
         self.settings = TracktorSettings(**settings)
-        self.detector = require_faster_rcnn(detector)
-        self.filter = MOVING if self.settings.motion else STILL
+        self.detector, self.heads = require_faster_rcnn(detector), heads
+        self.life = LifeCycle(self.settings.patience, self.settings.motion)
         super().__init__(frame_rate, image_size)
 
     def reset(self) -> None:
@@ -95,52 +111,52 @@ class Tracktor(OnlineTracker):
         self.extractor = FeatureExtractor()
 
     def _columns(self) -> dict[str, Any]:
-        look = np.zeros(histograms.LENGTH, np.float32)
-        return {"state": np.zeros((5, 4)), "score": 0.0, "lost": False, "look": look}
+        own = {"score": 0.0, "look": np.zeros(histograms.LENGTH, np.float32)}
+        return self.life.columns() | own | (self.heads.columns() if self.heads else {})
 
     def _step(self, frame: Frame) -> Tracks:
-        sight = self.extractor.extract(frame.image, self.detector)
-        self._predict(self._camera_motion(frame, sight), frame.seconds)
+        view = self.extractor.extract(frame.image, self.detector)
+        self._predict(frame, view)
         followed = np.flatnonzero(~self.tracks.lost)
-        regressed, candidates = self._regress(sight, followed, frame.detections)
-        self._follow(sight, followed, regressed, frame.seconds)
-        newcomers = self._revive(sight, self._unexplained(candidates), frame.seconds)
-        self._begin(sight, newcomers[(newcomers.rows >= 0) | (newcomers.scores >= self.settings.start_score)])
-        self._end(sight)
+        boxes, scores, candidates = self._regress(view, followed, frame.detections)
+        self._follow(view, followed, boxes, scores, frame.seconds)
+        newcomers = self._revive(view, self._unexplained(candidates), frame.seconds)
+        self._begin(view, newcomers[(newcomers.rows >= 0) | (newcomers.scores >= self.settings.start_score)])
+        self.life.end(self.tracks, _in_view(self._boxes(), view))
+        if self.heads:
+            self.heads.encode(self.tracks, self.life.boxes(self.tracks), view.features.image_size)
         return self._report(self.tracks.gap <= self.settings.coast, self._boxes(), self.tracks.score)
 
     def _boxes(self) -> np.ndarray:
-        return kalman.decode(self.tracks.state[:, kalman.POSITION])
+        boxes = self.life.boxes(self.tracks)
+        return self.heads.carry(self.tracks, boxes) if self.heads else boxes
 
-    def _camera_motion(self, frame: Frame, sight: FrameFeatures) -> np.ndarray:
-        if frame.warp is not None:
-            return frame.warp
-        return sight.warp if self.settings.align else np.eye(2, 3)
-
-    def _predict(self, warp: np.ndarray, seconds: float) -> None:
-        """Move every box with the camera, and then at its own velocity."""
-        kalman.warp_states(self.tracks.state, warp)
-        self.filter.predict(self.tracks.state, seconds)
+    def _predict(self, frame: Frame, view: FrameFeatures) -> None:
+        estimate = view.warp if self.settings.align else np.eye(2, 3)
+        previous = self.life.predict(self.tracks, estimate if frame.warp is None else frame.warp, frame.seconds)
+        if self.heads:
+            self.heads.predict(self.tracks, previous)
 
     def _regress(
-        self, sight: FrameFeatures, followed: np.ndarray, public: Detections | None
-    ) -> tuple[Regression, Detections]:
-        """Send the followed tracks and the detections through the box head together."""
-        given = Detections.unlabelled(self.detector.propose(sight.features)) if public is None else public
-        answer = self.detector.regress(sight.features, np.concatenate([self._boxes()[followed], given.boxes]))
-        count = len(followed)
-        candidates = replace(given, boxes=answer.boxes[count:], scores=answer.scores[count:])
-        return Regression(answer.boxes[:count], answer.scores[:count], answer.hidden[:count]), candidates
+        self, view: FrameFeatures, followed: np.ndarray, public: Detections | None
+    ) -> tuple[np.ndarray, np.ndarray, Detections]:
+        """The followed tracks' boxes and scores, and the refined detections, from one pass of the box head."""
+        given = Detections.unlabelled(self.detector.propose(view.features)) if public is None else public
+        expected, count = self._boxes()[followed], len(followed)
+        boxes, scores, hidden = self.detector.regress(view.features, np.concatenate([expected, given.boxes]))
+        regressed = self.heads.regress(self.tracks, followed, expected, hidden[:count]) if self.heads else boxes[:count]
+        return regressed, scores[:count], replace(given, boxes=boxes[count:], scores=scores[count:])
 
-    def _follow(self, sight: FrameFeatures, followed: np.ndarray, regressed: Regression, seconds: float) -> None:
+    def _follow(
+        self, view: FrameFeatures, followed: np.ndarray, boxes: np.ndarray, scores: np.ndarray, seconds: float
+    ) -> None:
         """Move tracks to their regressed boxes. Those that score low, or land on a better one, are lost."""
-        boxes, scores, _ = regressed
-        looks = sight.describe(boxes)
-        fit = scores + iou(boxes, self._boxes()[followed]) + (looks * self.tracks.look[followed]).sum(axis=1)
-        good = np.flatnonzero((scores >= self.settings.keep_score) & _in_view(boxes, sight))
+        seen = view.describe(boxes)
+        fit = scores + iou(boxes, self._boxes()[followed]) + (seen * self.tracks.look[followed]).sum(axis=1)
+        good = np.flatnonzero((scores >= self.settings.keep_score) & _in_view(boxes, view))
         good = good[suppress(boxes[good], fit[good], self.settings.track_overlap)]
         self.tracks.lost[followed] = True
-        self._correct(followed[good], boxes[good], scores[good], looks[good], seconds)
+        self._correct(followed[good], boxes[good], scores[good], seen[good], seconds)
 
     def _unexplained(self, candidates: Detections) -> Detections:
         """The distinct, confident candidates that lie on no followed track. The others give those tracks their rows."""
@@ -152,40 +168,35 @@ class Tracktor(OnlineTracker):
         distinct = suppress(candidates.boxes, candidates.scores, settings.detection_overlap)
         return candidates[distinct[(overlaps[:, distinct] <= settings.detection_overlap).all(axis=0)]]
 
-    def _revive(self, sight: FrameFeatures, candidates: Detections, seconds: float) -> Detections:
+    def _revive(self, view: FrameFeatures, candidates: Detections, seconds: float) -> Detections:
         """Give lost tracks the nearby candidates that look like them, and return the rest."""
         tracks = self.tracks
         lost = np.flatnonzero(tracks.lost & (tracks.gap <= self.settings.patience))
-        looks = sight.describe(candidates.boxes)
+        seen = view.describe(candidates.boxes)
         distance = _distance(self._boxes()[lost, None], candidates.boxes, tracks.gap[lost, None])
-        likeness = tracks.look[lost] @ looks.T - self.settings.similarity
-        allowed = (likeness > 0) & (distance < 1) & (tracks.label[lost, None] == candidates.classes)
-        revived, found = match_globally(allowed * (likeness + 0.2 * (1 - distance)))
-        self._correct(lost[revived], candidates.boxes[found], candidates.scores[found], looks[found], seconds)
+        margin = tracks.look[lost] @ seen.T - self.settings.similarity
+        allowed = (margin > 0) & (distance < 1) & (tracks.label[lost, None] == candidates.classes)
+        revived, found = match_globally(allowed * (margin + 0.2 * (1 - distance)))
+        self._correct(lost[revived], candidates.boxes[found], candidates.scores[found], seen[found], seconds)
         tracks.row[lost[revived]] = candidates.rows[found]
         return candidates[unmatched(len(candidates), found)]
 
-    def _begin(self, sight: FrameFeatures, newcomers: Detections) -> None:
-        state = self.filter.start(kalman.encode(newcomers.boxes))
-        self._start(newcomers, state=state, score=newcomers.scores, look=sight.describe(newcomers.boxes))
-
-    def _end(self, sight: FrameFeatures) -> None:
-        """Forget lost tracks that have left the image, or have been gone too long."""
-        tracks = self.tracks
-        tracks.keep(~tracks.lost | (tracks.gap <= self.settings.patience) & _in_view(self._boxes(), sight))
+    def _begin(self, view: FrameFeatures, newcomers: Detections) -> None:
+        boxes = newcomers.boxes
+        self._start(newcomers, state=self.life.start(boxes), score=newcomers.scores, look=view.describe(boxes))
 
     def _correct(
-        self, rows: np.ndarray, boxes: np.ndarray, scores: np.ndarray, looks: np.ndarray, seconds: float
+        self, rows: np.ndarray, boxes: np.ndarray, scores: np.ndarray, seen: np.ndarray, seconds: float
     ) -> None:
-        tracks, kept = self.tracks, math.exp(-seconds / APPEARANCE_MEMORY)
-        self.filter.correct(tracks.state, rows, kalman.encode(boxes))
-        tracks.look[rows] = embeddings.average(tracks.look[rows], looks, 1 - kept)
-        tracks.score[rows], tracks.gap[rows], tracks.lost[rows] = scores, 0, False
+        tracks = self.tracks
+        self.life.correct(tracks, rows, boxes)
+        tracks.look[rows] = embeddings.average(tracks.look[rows], seen, 1 - math.exp(-seconds / APPEARANCE_MEMORY))
+        tracks.score[rows] = scores
 
 
-def _in_view(boxes: np.ndarray, sight: FrameFeatures) -> np.ndarray:
+def _in_view(boxes: np.ndarray, view: FrameFeatures) -> np.ndarray:
     """Which boxes have an area, and a fair share of it inside the image."""
-    return intersection(boxes, np.array([0, 0, *sight.features.image_size])) > np.maximum(0.2 * area(boxes), 1)
+    return intersection(boxes, np.array([0, 0, *view.features.image_size])) > np.maximum(0.2 * area(boxes), 1)
 
 
 def _distance(expected: np.ndarray, boxes: np.ndarray, seconds: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Training the group model on takes: stretches of real walks, each through another camera and another tracker."""
+"""Training the group model on clips: stretches of real walks, each through another camera and another tracker."""
 
 import math
 from collections.abc import Sequence
@@ -12,25 +12,25 @@ from torch.nn.functional import binary_cross_entropy_with_logits, dropout, pad
 
 from relgraph.data.table import BoxTable
 from relgraph.nn.group_model import GroupModel, both_ways
-from relgraph.relations.encounters import Encounters, history_cues
+from relgraph.relations.encounters import Encounters, history_features
 from relgraph.relations.groups import concatenate, hindsight
 from relgraph.relations.moments import moments_of
-from relgraph.training.filming import FRAGMENTS, Camera, Walks, move_camera, spoil
+from relgraph.training.camera_simulation import FRAGMENTS, Camera, Walks, degrade, move_camera
 from relgraph.training.loop import Objective
 
-TAKE_SIZE = 16_000  # points on paths
-BLIND = 0.6  # the share of takes seen without embeddings, which would otherwise learn the scenes by heart
+CLIP_SIZE = 16_000  # points on paths
+BLIND = 0.6  # the share of clips seen without embeddings, which would otherwise learn the scenes by heart
 FRAME_RATES = (2, 4, 5, 7, 10, 10, 12, 15)  # faster ones only average more of the jitter away
 
 
-class Take(NamedTuple):
-    """All moments of a take as one graph. Its pairs are sorted by encounter, then by time."""
+class Clip(NamedTuple):
+    """All moments of a clip as one graph. Its pairs are sorted by encounter, then by time."""
 
-    person_cues: Tensor
+    person_features: Tensor
     ids: Tensor
     moments: Tensor
     pairs: Tensor
-    pair_cues: Tensor
+    pair_features: Tensor
     encounter: Tensor
     elapsed: Tensor  # of each pair: its encounter's moments so far
     live_history: Tensor
@@ -41,15 +41,15 @@ class Take(NamedTuple):
 class GroupObjective(Objective):
     """Asks of every encounter whether it is between companions: at each of its moments, and with hindsight."""
 
-    def __init__(self, model: GroupModel, takes: Sequence[Take], learning_rate: float = 0.01) -> None:
+    def __init__(self, model: GroupModel, clips: Sequence[Clip], learning_rate: float = 0.01) -> None:
         super().__init__()
-        self.model, self.takes, self.learning_rate = model, takes, learning_rate
+        self.model, self.clips, self.learning_rate = model, clips, learning_rate
 
-    def batch(self, rng: np.random.Generator) -> Take:
-        return self.takes[int(rng.integers(len(self.takes)))]
+    def batch(self, rng: np.random.Generator) -> Clip:
+        return self.clips[int(rng.integers(len(self.clips)))]
 
-    def forward(self, batch: Take) -> dict[str, Tensor]:
-        live, final = verdicts(self.model, batch)
+    def forward(self, batch: Clip) -> dict[str, Tensor]:
+        live, final = encounter_logits(self.model, batch)
         lengths = batch.encounter.bincount()[batch.encounter]
         losses = {
             "hindsight": binary_cross_entropy_with_logits(final, batch.companions, reduction="sum"),
@@ -63,18 +63,18 @@ class GroupObjective(Objective):
         return [torch.optim.AdamW(self.model.parameters(), self.learning_rate, weight_decay=0.4, fused=True)]
 
 
-def verdicts(model: GroupModel, take: Take) -> tuple[Tensor, Tensor]:
-    """The log-odds that a live judge would give each pair, and that hindsight gives each encounter."""
+def encounter_logits(model: GroupModel, clip: Clip) -> tuple[Tensor, Tensor]:
+    """The log-odds that a live scorer would give each pair, and that hindsight gives each encounter."""
     if model.training and torch.rand(()) < BLIND:
-        r = take.person_cues.new_zeros(len(take.ids), model.channels)
+        r = clip.person_features.new_zeros(len(clip.ids), model.channels)
     else:
-        r = model.encoder(take.person_cues, *both_ways(take.pairs, take.pair_cues), take.ids, take.moments)
+        r = model.encoder(clip.person_features, *both_ways(clip.pairs, clip.pair_features), clip.ids, clip.moments)
         r = dropout(r, 0.3, model.training)
-    totals = pad(model.evidence(r, take.pairs, take.pair_cues).double().cumsum(0), (0, 0, 1, 0))
-    before = torch.arange(1, len(totals), device=r.device) - take.elapsed
-    means = (totals[1:] - totals.index_select(0, before)).float() / take.elapsed.unsqueeze(1)
-    final = take.encounter.bincount().cumsum(0) - 1
-    return model.verdict(means, take.live_history), model.verdict(means[final], take.history)
+    totals = pad(model.evidence(r, clip.pairs, clip.pair_features).double().cumsum(0), (0, 0, 1, 0))
+    before = torch.arange(1, len(totals), device=r.device) - clip.elapsed
+    means = (totals[1:] - totals.index_select(0, before)).float() / clip.elapsed.unsqueeze(1)
+    final = clip.encounter.bincount().cumsum(0) - 1
+    return model.logits(means, clip.live_history), model.logits(means[final], clip.history)
 
 
 def companion_pairs(groups: Sequence[Sequence[int]]) -> set[tuple[int, int]]:
@@ -82,16 +82,18 @@ def companion_pairs(groups: Sequence[Sequence[int]]) -> set[tuple[int, int]]:
     return {pair for group in groups for pair in combinations(sorted(set(group)), 2)}
 
 
-def record(tracks: BoxTable, frame_rate: float, groups: Sequence[Sequence[int]]) -> Take:
-    """The take of tracks whose ids are those of :func:`spoil`."""
+def record(tracks: BoxTable, frame_rate: float, groups: Sequence[Sequence[int]]) -> Clip:
+    """The clip of tracks whose ids are those of :func:`degrade`."""
     encounters, moments = Encounters(), list(moments_of(tracks, frame_rate))
     ended, people, pairs, nodes = [], [], [], 0
     for moment in moments:
         ended.append(encounters.end(moment.number))
         graph = encounters.step(moment)
-        people.append({"cues": graph.person_cues, "ids": moment.ids, "moment": np.full(len(moment.ids), moment.number)})
+        people.append(
+            {"features": graph.person_features, "ids": moment.ids, "moment": np.full(len(moment.ids), moment.number)}
+        )
         so_far = {name: column[graph.rows] for name, column in encounters.table.columns().items()}
-        pairs.append(so_far | {"rows": graph.pairs.T + nodes, "cues": graph.pair_cues})
+        pairs.append(so_far | {"rows": graph.pairs.T + nodes, "features": graph.pair_features})
         nodes += len(moment.ids)
 
     def by_encounter(parts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
@@ -101,12 +103,12 @@ def record(tracks: BoxTable, frame_rate: float, groups: Sequence[Sequence[int]])
 
     live, whole, truth = by_encounter(pairs), by_encounter([*ended, encounters.end(math.inf)]), companion_pairs(groups)
     companions = np.array([tuple(pair) in truth for pair in (whole["ids"] // FRAGMENTS).tolist()], np.float32)
-    of_pairs = live["rows"].T.copy(), live["cues"], live["number"], live["count"], history_cues(live)
-    arrays = *concatenate(people).values(), *of_pairs, history_cues(whole, *hindsight(whole, moments)), companions
-    return Take(*map(torch.from_numpy, arrays))
+    of_pairs = live["rows"].T.copy(), live["features"], live["number"], live["count"], history_features(live)
+    arrays = *concatenate(people).values(), *of_pairs, history_features(whole, *hindsight(whole, moments)), companions
+    return Clip(*map(torch.from_numpy, arrays))
 
 
-def draw_take(scene: Walks, rng: np.random.Generator) -> Take:
+def draw_clip(scene: Walks, rng: np.random.Generator) -> Clip:
     """A random stretch of the scene, seen in a random way, with at least one encounter."""
     while True:
         walks = _excerpt(scene, rng)
@@ -114,14 +116,14 @@ def draw_take(scene: Walks, rng: np.random.Generator) -> Take:
         camera = Camera(max(distance * np.sin(tilt), 1.5), distance * np.cos(tilt), distance * rng.uniform(35, 85))
         frame_rate = rng.choice(FRAME_RATES)
         statures = 1.7 + rng.uniform(0, 0.13) * rng.normal(size=len(walks.paths))
-        tracks = walks.film(camera, frame_rate, rng.uniform(0, 2 * np.pi), statures)
+        tracks = walks.project(camera, frame_rate, rng.uniform(0, 2 * np.pi), statures)
         if len(tracks) < 10 * frame_rate:
             continue
         if rng.random() < 0.2:
             tracks = move_camera(tracks, frame_rate, rng)
-        take = record(spoil(tracks, frame_rate, max(rng.uniform(-0.9, 1), 0), rng), frame_rate, walks.groups)
-        if len(take.companions):
-            return take
+        clip = record(degrade(tracks, frame_rate, max(rng.uniform(-0.9, 1), 0), rng), frame_rate, walks.groups)
+        if len(clip.companions):
+            return clip
 
 
 def _excerpt(scene: Walks, rng: np.random.Generator) -> Walks:
@@ -137,7 +139,7 @@ def _excerpt(scene: Walks, rng: np.random.Generator) -> Walks:
             paths[member] = _part_ways(paths[member], rng)
 
     times = np.sort(np.concatenate([path[:, 0] for path in paths.values()]))
-    rows = min(TAKE_SIZE, len(times) - 1)
+    rows = min(CLIP_SIZE, len(times) - 1)
     start, stop = times[rng.integers(len(times) - rows) + np.array([0, rows])]
     period = 25 * np.exp(rng.uniform(0.7, 4))  # later parties are folded back in time, which fills an empty scene
     places = rng.normal(0, 1.5, (int((stop - start) / period) + 1, 2))

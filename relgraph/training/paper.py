@@ -13,12 +13,12 @@ from relgraph.data.sequence import Sequence
 from relgraph.detection.faster_rcnn import Detector
 from relgraph.detection.loading import require_faster_rcnn
 from relgraph.errors import InputError
-from relgraph.hardware import full_precision
+from relgraph.hardware import choose_device, full_precision
 from relgraph.nn.paper import PaperModel
 from relgraph.tracking.paper import untrained_model
 from relgraph.tracking.sight_cache import cached
 from relgraph.training.loop import Objective, fit
-from relgraph.training.rehearsal import Rehearsal, rehearse
+from relgraph.training.paper_rollout import PaperRollout, roll_out
 
 SHIFT = 0.3  # of the image, by which a clip is moved at most, so that the encoder cannot learn a scene by heart
 
@@ -38,6 +38,7 @@ def train_paper(
     seed: int = 0,
     trainer: Mapping[str, Any] | None = None,
     cache: str | Path | None = None,
+    device: str | torch.device | None = None,
 ) -> Path:
     """Train the paper's model for a detector, and return the path of its checkpoint.
 
@@ -56,22 +57,21 @@ def train_paper(
         seed: Fixes the first weights, the noise and the clips.
         trainer: Arguments for ``lightning.Trainer``.
         cache: A folder in which the detector's features are kept for other runs.
+        device: Where the model is trained. By default on the trainer's ``accelerator``, or else beside the detector.
     """
     if min(steps, batch_size, clip_length, channels) < 1:
         raise InputError("steps, batch_size, clip_length and channels must each be 1 or more")
     detector, rng = require_faster_rcnn(detector), np.random.default_rng(seed)
     torch.manual_seed(seed)
     model = untrained_model(detector, channels=channels, d_th=d_th, encoder=encoder, edges=edges)
-    rehearsals = [
-        rehearse(each if cache is None else cached(each, detector, cache), detector, rng) for each in sequences
-    ]
-    fit(
-        PaperObjective(model, detector, rehearsals, batch_size, clip_length, learning_rate),
-        steps,
-        folder,
-        seed,
-        trainer,
-    )
+    rollouts = [roll_out(each if cache is None else cached(each, detector, cache), detector, rng) for each in sequences]
+    options = dict(trainer or {})
+    if device is not None or options.get("accelerator", "auto") == "auto":
+        chosen = choose_device(device or detector.device)
+        options["accelerator"] = chosen.type
+        if chosen.index and options.get("devices", 1) == 1:
+            options["devices"] = [chosen.index]
+    fit(PaperObjective(model, detector, rollouts, batch_size, clip_length, learning_rate), steps, folder, seed, options)
     path = folder / "paper.safetensors"
     model.half().save(path)
     return path
@@ -84,16 +84,16 @@ class PaperObjective(Objective):
         self,
         model: PaperModel,
         detector: Detector,
-        rehearsals: list[Rehearsal],
+        rollouts: list[PaperRollout],
         batch_size: int,
         clip_length: int,
         learning_rate: float,
     ) -> None:
         super().__init__()
         self.model, self.coder = model, detector.model.roi_heads.box_coder
-        self.rehearsals, self.batch_size, self.learning_rate = rehearsals, batch_size, learning_rate
+        self.rollouts, self.batch_size, self.learning_rate = rollouts, batch_size, learning_rate
         self.span = clip_length + 1
-        self.ends = [each.rows["frame"][each.rows["regressable"]] for each in rehearsals]
+        self.ends = [each.rows["frame"][each.rows["regressable"]] for each in rollouts]
         if not any(map(len, self.ends)):
             raise InputError(
                 "the detector follows nobody of the ground truth from one frame to the next: check its label"
@@ -105,21 +105,21 @@ class PaperObjective(Objective):
         return [torch.optim.Adam(self.model.parameters(), self.learning_rate, fused=True)]
 
     def batch(self, rng: np.random.Generator) -> dict[str, Tensor]:
-        chosen = rng.choice(len(self.rehearsals), self.batch_size, p=self.shares)
+        chosen = rng.choice(len(self.rollouts), self.batch_size, p=self.shares)
         clips = [self._clip(index, rng) for index in chosen]
         batch = {name: torch.cat([clip[name] for clip in clips]) for name in clips[0]}
         return batch | {"clip": torch.repeat_interleave(torch.tensor([len(clip["x"]) for clip in clips]))}
 
     def _clip(self, index: int, rng: np.random.Generator) -> dict[str, Tensor]:
-        """The rows of one take in some consecutive frames, track by track."""
-        rehearsal, first = self.rehearsals[index], rng.choice(self.ends[index]) + 1 - self.span
-        columns = rehearsal.rows
+        """The rows of one copy in some consecutive frames, track by track."""
+        rollout, first = self.rollouts[index], rng.choice(self.ends[index]) + 1 - self.span
+        columns = rollout.rows
         rows = np.arange(*columns["frame"].searchsorted([first, first + self.span]))
-        rows = rows[columns["take"][rows] == rng.choice(columns["take"][rows])]
+        rows = rows[columns["copy"][rows] == rng.choice(columns["copy"][rows])]
         rows = rows[np.argsort(columns["track"][rows], kind="stable")]
         clip = {name: torch.from_numpy(column[rows]) for name, column in columns.items()}
-        shift = torch.from_numpy(np.tile(rng.uniform(-SHIFT, SHIFT, 2) * rehearsal.image_size, 2))
-        clip["x"] = self.model.inputs(clip["box"] + shift, clip["previous"] + shift, rehearsal.image_size)
+        shift = torch.from_numpy(np.tile(rng.uniform(-SHIFT, SHIFT, 2) * rollout.image_size, 2))
+        clip["x"] = self.model.inputs(clip["box"] + shift, clip["previous"] + shift, rollout.image_size)
         if rng.random() < 0.5:
             clip = _mirrored(clip)
         clip["frame"] = clip["frame"] - first

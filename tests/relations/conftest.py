@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from relgraph.data.table import BoxTable
-from relgraph.training.filming import Camera, Walks
+from relgraph.training.camera_simulation import Camera, Walks
 
 
 @pytest.fixture(scope="session")
@@ -11,7 +11,7 @@ def film():
 
     def film(paths, frame_rate=10) -> BoxTable:
         walks = Walks({person: np.array(path, float) for person, path in paths.items()}, [])
-        return walks.film(Camera(7, 22), frame_rate)
+        return walks.project(Camera(7, 22), frame_rate)
 
     return film
 

@@ -13,11 +13,11 @@ from relgraph.nn.group_model import GroupModel
 from relgraph.relations import find_groups
 from relgraph.relations.encounters import shared_time
 from relgraph.relations.grouping import Grouping, cluster
-from relgraph.relations.groups import Judge, LiveGroups, concatenate, hindsight
+from relgraph.relations.groups import EncounterScorer, LiveGroups, concatenate, hindsight
 from relgraph.relations.moments import moments_of
 from relgraph.relations.prior import temper
-from relgraph.training.filming import Camera, Walks, spoil
-from relgraph.training.groups import GroupObjective, companion_pairs, draw_take, record, verdicts
+from relgraph.training.camera_simulation import Camera, Walks, degrade
+from relgraph.training.groups import GroupObjective, companion_pairs, draw_clip, encounter_logits, record
 
 
 @pytest.mark.parametrize("frame_rate", [2, 10, 29.97])
@@ -67,14 +67,14 @@ def test_the_number_goes_with_most_members():
 
 def test_training_sees_what_the_judge_sees(film, street):
     torch.manual_seed(0)
-    tracks, model = spoil(film(street), 10, 1, np.random.default_rng(1)), GroupModel().eval()
+    tracks, model = degrade(film(street), 10, 1, np.random.default_rng(1)), GroupModel().eval()
     tracks = tracks[(tracks.frames < 40) | (tracks.frames > 52)]
-    judge, moments = Judge(model), list(moments_of(tracks, 10))
-    encounters = concatenate([*map(judge.hear, moments), judge.encounters.end(math.inf)])
+    scorer, moments = EncounterScorer(model), list(moments_of(tracks, 10))
+    encounters = concatenate([*map(scorer.step, moments), scorer.encounters.end(math.inf)])
     last_seen, end = hindsight(encounters, moments)
-    at_once = verdicts(model, record(tracks, 10, [[1, 2]]))[1].detach().numpy()[encounters["number"]]
+    at_once = encounter_logits(model, record(tracks, 10, [[1, 2]]))[1].detach().numpy()[encounters["number"]]
     expected = temper(at_once, encounters, shared_time(encounters, last_seen))
-    assert judge.log_odds(encounters, last_seen, end) == pytest.approx(expected, abs=1e-4)
+    assert scorer.log_odds(encounters, last_seen, end) == pytest.approx(expected, abs=1e-4)
 
 
 def test_training_lowers_the_loss(film, street):
@@ -85,12 +85,12 @@ def test_training_lowers_the_loss(film, street):
         person: np.column_stack([times, *(np.interp(times, path[:, 0], axis) for axis in path.T[1:])])
         for person, path in paths.items()
     }
-    take = draw_take(Walks(dense, [[1, 2]]), np.random.default_rng(0))
-    objective, losses = GroupObjective(GroupModel(), [take]), []
+    clip = draw_clip(Walks(dense, [[1, 2]]), np.random.default_rng(0))
+    objective, losses = GroupObjective(GroupModel(), [clip]), []
     (optimizer,) = objective.optimizers()
     for _ in range(20):
         optimizer.zero_grad()
-        losses.append(sum(objective(take).values()))
+        losses.append(sum(objective(clip).values()))
         losses[-1].backward()
         optimizer.step()
     assert losses[-1] < losses[0] / 2
@@ -104,6 +104,6 @@ def test_a_camera_finds_the_ground_again():
 @pytest.mark.skipif("RELGRAPH_DATA" not in os.environ, reason="needs RELGRAPH_DATA")
 def test_real_groups_are_found():
     scene = Walks.read(Path(os.environ["RELGRAPH_DATA"]) / "test/groups/zara01", Camera(7, 22))
-    groups = find_groups(scene.film(Camera(7, 22), 10), 10)
+    groups = find_groups(scene.project(Camera(7, 22), 10), 10)
     found, truth = companion_pairs(groups.groupby("group")["id"].agg(list)), companion_pairs(scene.groups)
     assert 2 * len(found & truth) / (len(found) + len(truth)) > 0.85

@@ -52,7 +52,7 @@ def test_memory_stays_flat_as_people_come_and_go():
     observer = RelationObserver(2)
     for frame in range(150):
         observer.update(np.array([0, 1]) + 2 * (frame // 5), [A, B])
-    encounters = observer.live_groups.judge.encounters
+    encounters = observer.live_groups.scorer.encounters
     assert max(len(observer.follower.tracks), len(encounters.people), len(encounters.table)) <= 8
     assert observer.follower.memory.pairs.size(1) <= 56
     for _ in range(30):

@@ -11,6 +11,7 @@ from relgraph.tracking.run import track_sequence
 from relgraph.tracking.sight_cache import cached
 from relgraph.tracking.tracktor import Tracktor
 from tests.painted import PaintDetector, paint, painted_sequence, person
+from tests.second_device import DEVICE, SecondDevice
 
 CROSSING = painted_sequence([{1: person(80 + 4 * step), 2: person(160 - 4 * step, 42)} for step in range(20)])
 
@@ -87,3 +88,30 @@ def test_the_shipped_models_belong_to_the_compact_detector(tmp_path):
     untrained = PaperRelTracktor(detector, 15, model=untrained_model(detector))
     assert_same_tracks(track_sequence(untrained, crowd), track_sequence(Tracktor(detector, 15), crowd))
     assert len(track_sequence(PaperRelTracktor(detector, 15), crowd)) > len(crowd.truth) / 2
+
+
+def track_on(device, **settings):
+    detector = PaintDetector(bias=0.5)
+    model = random_model(detector, **settings)
+    tracks = track_sequence(PaperRelTracktor(detector, 10, model=model, device=device, coast=1), CROSSING)
+    assert all(weight.is_cpu and weight.requires_grad for weight in model.parameters())
+    return tracks
+
+
+@pytest.mark.parametrize("settings", [{}, {"edges": False}, {"encoder": False}])
+def test_on_another_device_no_tensors_mix_and_the_tracks_are_the_same(settings):
+    with SecondDevice() as device:
+        tracks = track_on(DEVICE, **settings)
+    assert device.operations > len(CROSSING.frames)
+    assert_same_tracks(tracks, track_on("cpu", **settings))
+
+
+def test_the_model_runs_beside_the_detector_by_default():
+    detector = PaintDetector()
+    model, detector.device = random_model(detector), DEVICE
+    assert PaperRelTracktor(detector, model=model).model.regression.weight.device == DEVICE
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_cuda_tracks_as_the_cpu_does():
+    assert_same_tracks(track_on("cuda"), track_on("cpu"))

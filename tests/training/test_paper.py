@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +9,11 @@ from relgraph.errors import InputError
 from relgraph.nn.paper import PaperModel
 from relgraph.tracking.paper import PaperRelTracktor, untrained_model
 from relgraph.tracking.run import track_sequence
+from relgraph.training import paper
 from relgraph.training.paper import PaperObjective, train_paper
-from relgraph.training.rehearsal import rehearse
+from relgraph.training.paper_rollout import roll_out
 from tests.painted import PaintDetector, painted_sequence, person
+from tests.second_device import DEVICE, SecondDevice
 
 WALK = painted_sequence([{1: person(20 + 3 * step), 2: person(50 + 3 * step, 50)} for step in range(30)])
 QUIET = {"enable_progress_bar": False, "accelerator": "cpu"}
@@ -45,7 +48,7 @@ def test_the_loss_equals_stepping_each_clip_with_the_last_frames_embedding():
     torch.manual_seed(0)
     model = untrained_model(detector, channels=8)
     model.regression.weight.data.normal_(), model.occlusion[-1].weight.data.normal_()
-    objective = PaperObjective(model, detector, [rehearse(WALK, detector, rng)], 6, 10, 0.1)
+    objective = PaperObjective(model, detector, [roll_out(WALK, detector, rng)], 6, 10, 0.1)
     batch, losses = objective.batch(rng), {"regression": [], "occlusion": []}
 
     def add(name, deltas, box, row):
@@ -78,3 +81,48 @@ def test_data_that_cannot_teach_is_refused(tmp_path):
         train_paper([replace(WALK, footage=None)], tmp_path, PaintDetector())
     with pytest.raises(InputError, match="follows nobody"):
         train_paper([replace(WALK, footage=painted_sequence([{}] * 3).footage)], tmp_path, PaintDetector())
+
+
+def step_on(device):
+    """The losses and gradients of one batch."""
+    detector, rng = PaintDetector(bias=1), np.random.default_rng(0)
+    torch.manual_seed(0)
+    model = untrained_model(detector, channels=8)
+    model.regression.weight.data[:, 4:].normal_()
+    objective = PaperObjective(model, detector, [roll_out(WALK, detector, rng)], 3, 10, 0.1).to(device)
+    losses = objective({name: column.to(device) for name, column in objective.batch(rng).items()})
+    gradients = torch.autograd.grad(sum(losses.values()), list(model.parameters()))
+    return [tensor.detach().cpu() for tensor in (*losses.values(), *gradients)]
+
+
+def test_a_step_on_another_device_mixes_no_tensors(monkeypatch):
+    monkeypatch.setattr(paper, "full_precision", lambda device: nullcontext())  # autocast does not know this one
+    with SecondDevice() as device:
+        there = step_on(DEVICE)
+    assert device.operations > 100
+    torch.testing.assert_close(there, step_on("cpu"))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_cuda_trains_as_the_cpu_does(tmp_path):
+    torch.testing.assert_close(step_on("cuda"), step_on("cpu"), atol=1e-4, rtol=1e-3)
+    assert (
+        PaperModel.load(train_paper([WALK], tmp_path, PaintDetector(), channels=8, steps=2, device="cuda")).channels
+        == 8
+    )
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({}, {"accelerator": "cpu"}),
+        ({"device": "cuda:1"}, {"accelerator": "cuda", "devices": [1]}),
+        ({"trainer": {"accelerator": "gpu", "devices": 2}}, {"accelerator": "gpu", "devices": 2}),
+    ],
+)
+def test_training_runs_beside_the_detector_unless_told_otherwise(tmp_path, monkeypatch, given, expected):
+    calls = []
+    monkeypatch.setattr(paper, "choose_device", torch.device)
+    monkeypatch.setattr(paper, "fit", lambda *arguments: calls.append(arguments[-1]))
+    train_paper([WALK], tmp_path, PaintDetector(), channels=8, **given)
+    assert calls == [expected]

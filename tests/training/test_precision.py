@@ -12,11 +12,11 @@ from relgraph.nn.group_model import GroupModel
 from relgraph.nn.relation_model import RelationModel
 from relgraph.tracking.paper import untrained_model
 from relgraph.training import detector as detector_training
+from relgraph.training.camera_simulation import Walks
 from relgraph.training.crops import footage_pictures
-from relgraph.training.filming import Walks
-from relgraph.training.groups import GroupObjective, draw_take
+from relgraph.training.groups import GroupObjective, draw_clip
 from relgraph.training.paper import PaperObjective
-from relgraph.training.rehearsal import rehearse
+from relgraph.training.paper_rollout import roll_out
 from relgraph.training.relation import RelationObjective
 from tests.painted import PaintDetector, painted_sequence, person
 
@@ -31,13 +31,13 @@ def paper(rng):
     detector = PaintDetector(bias=1.5)
     model = untrained_model(detector, channels=8)
     model.regression.weight.data[:, 4:].normal_(), model.occlusion[-1].weight.data.normal_()
-    return PaperObjective(model, detector, [rehearse(walk, detector, rng)], 6, 10, 0.1)
+    return PaperObjective(model, detector, [roll_out(walk, detector, rng)], 6, 10, 0.1)
 
 
 def groups(rng):
     times = np.arange(0, 20, 0.2)
     paths = {index: np.column_stack([times, 0.6 * times - 6, 0.7 * index + 0 * times]) for index in range(1, 5)}
-    return GroupObjective(GroupModel().eval(), [draw_take(Walks(paths, [[1, 2]]), rng)])
+    return GroupObjective(GroupModel().eval(), [draw_clip(Walks(paths, [[1, 2]]), rng)])
 
 
 def detector(rng):

@@ -1,4 +1,4 @@
-"""Walks on the ground, filmed again through any camera and spoiled as a tracker would spoil them."""
+"""Walks on the ground, filmed again through any camera and spoiled as a tracker would degrade them."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -60,7 +60,9 @@ class Walks:
         groups = [list(map(int, line.split())) for line in (folder / "groups.txt").read_text().splitlines()]
         return cls({person: rows[truth.ids == person] for person in np.unique(truth.ids).tolist()}, groups)
 
-    def film(self, camera: Camera, frame_rate: float, turn: float = 0, statures: np.ndarray | None = None) -> BoxTable:
+    def project(
+        self, camera: Camera, frame_rate: float, turn: float = 0, statures: np.ndarray | None = None
+    ) -> BoxTable:
         """Everyone's boxes while in the picture, person by person. The ground turns by ``turn``."""
         rotation = np.array([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]])
         tables = []
@@ -86,8 +88,8 @@ def move_camera(tracks: BoxTable, frame_rate: float, rng: np.random.Generator) -
     return replace(tracks, boxes=(tracks.boxes - centre) * zoom[ticks] + centre + shift[ticks])
 
 
-def spoil(tracks: BoxTable, frame_rate: float, level: float, rng: np.random.Generator) -> BoxTable:
-    """Jitter filmed boxes, cut gaps and break identities. A ``level`` of 1 is a weak tracker in a crowd."""
+def degrade(tracks: BoxTable, frame_rate: float, level: float, rng: np.random.Generator) -> BoxTable:
+    """Jitter projected boxes, cut gaps and break identities. A ``level`` of 1 is a weak tracker in a crowd."""
     count, size = len(tracks), np.tile(tracks.boxes[:, 2:] - tracks.boxes[:, :2], 2)
     noise = 0.7 * rng.normal(size=(count, 4)) + _wander(rng, (count, 4), rng.uniform(0.1, 0.8) * frame_rate)
     boxes = tracks.boxes + level * size * noise.clip(-3, 3) * [0.09, 0.04, 0.09, 0.04] * rng.uniform(0.3, 1.2)
