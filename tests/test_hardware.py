@@ -70,11 +70,11 @@ def test_a_device_that_is_not_there_is_refused():
 
 
 def test_a_gpu_out_of_memory_is_one_line(tmp_path, monkeypatch, capsys):
-    def fail(*_):
+    def fail(*_, **__):
         raise FULL
 
     monkeypatch.setattr(demo, "main", fail)
-    monkeypatch.setattr(job, "perform", fail)
+    monkeypatch.setattr(job, "run_job", fail)
     for command in (["demo"], ["run", "experiment=relation", f"hydra.run.dir={tmp_path}"]):
         assert main(command) == 1
         lines = [line for line in "".join(capsys.readouterr()).splitlines() if "job folder" not in line]

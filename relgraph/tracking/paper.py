@@ -52,8 +52,9 @@ class PaperHeads:
         model = self.model
         if model.encoder is not None and len(tracks):
             now, before = map(torch.from_numpy, (boxes, np.where(np.isnan(tracks.previous), boxes, tracks.previous)))
-            graph = (part.to(self.device) for part in (model.inputs(now, before, image_size), *model.graph(now)))
-            state = model.encoder.advance(*graph, v=self._send(tracks.v), r=self._send(tracks.r))
+            inputs = model.inputs(now, before, image_size), *model.graph(now)
+            x, edge_index, distance = (part.to(self.device) for part in inputs)
+            state = model.encoder.advance(x, edge_index, distance, self._send(tracks.v), self._send(tracks.r))
             tracks.v, tracks.r = torch.stack(state).cpu().numpy()
 
     def _send(self, column: np.ndarray) -> Tensor:

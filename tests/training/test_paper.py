@@ -97,6 +97,8 @@ def step_on(device):
 
 def test_a_step_on_another_device_mixes_no_tensors(monkeypatch):
     monkeypatch.setattr(paper, "full_precision", lambda device: nullcontext())  # autocast does not know this one
+    tensor = torch.tensor  # which would keep no values for it
+    monkeypatch.setattr(torch, "tensor", lambda data, device="cpu", **options: tensor(data, **options).to(device))
     with SecondDevice() as device:
         there = step_on(DEVICE)
     assert device.operations > 100
