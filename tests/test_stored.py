@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from relgraph import InputError, RelationTracker, RelTracktor, checkpoint
+from relgraph import InputError, RelationTracker, RelTracktor, Tracktor, checkpoint
 from relgraph.cli.main import main
 from relgraph.data.crowd import simulate_crowd
 from relgraph.formats import FORMAT_VERSION
 from relgraph.nn.paper import PaperModel
 from relgraph.nn.relation_model import RelationModel
+from relgraph.tracking.paper import PaperRelTracktor, untrained_model
 from relgraph.tracking.sort import SortTracker
 from relgraph.training.relation import train_relation
 from tests.painted import PaintDetector, paint, person
@@ -22,6 +23,8 @@ STORED = Path(__file__).parent / "stored" / "format_1"
 MODEL = STORED / "run" / "model.safetensors"
 ANYTHING = {"report_threshold": 0, "debut_threshold": 0, "match_threshold": -5}  # the sample model is hardly trained
 TRACKERS = {
+    "tracktor": lambda: Tracktor(PaintDetector(), 10),
+    "paper": lambda: PaperRelTracktor(PaintDetector(), 10, model=untrained_model(PaintDetector(), channels=4)),
     "sort": lambda: SortTracker(10),
     "relation": lambda: RelationTracker(10, model=MODEL, **ANYTHING),
     "reltracktor": lambda: RelTracktor(PaintDetector(), 10, model=MODEL, **ANYTHING),

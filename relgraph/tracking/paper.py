@@ -1,6 +1,7 @@
 """RelTracktor as in the paper: Tracktor, whose regression head also reads each track's relation embedding."""
 
 import copy
+import hashlib
 import logging
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils import parameters_to_vector
 
 from relgraph.detection.faster_rcnn import Detector
 from relgraph.detection.loading import require_faster_rcnn
@@ -36,6 +38,9 @@ class PaperHeads:
     def columns(self) -> dict[str, Any]:
         memory = np.zeros(self.model.channels, np.float32)
         return {"v": memory, "r": memory, "previous": np.full(4, np.nan), "carried": np.zeros(4)}
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(parameters_to_vector(self.model.parameters()).cpu().numpy().data).hexdigest()[:16]
 
     def predict(self, tracks: Table, previous: np.ndarray) -> None:
         step = self.model.carry(self._send(tracks.r)).cpu().numpy()

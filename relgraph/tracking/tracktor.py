@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, fields, replace
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -18,6 +19,7 @@ from relgraph.tracking.frame_features import FeatureExtractor, FrameFeatures
 from relgraph.tracking.life_cycle import LifeCycle
 from relgraph.tracking.matching import match_globally, unmatched
 from relgraph.tracking.result import Tracks
+from relgraph.tracking.state import State
 from relgraph.tracking.stream import Frame
 from relgraph.tracking.table import Table
 
@@ -63,6 +65,9 @@ class Heads(Protocol):
 
     def columns(self) -> dict[str, Any]:
         """Those columns, each with its default value."""
+
+    def fingerprint(self) -> str:
+        """Names the weights, to which that state belongs."""
 
     def predict(self, tracks: Table, previous: np.ndarray) -> None:
         """Move on to the next frame, into which the camera has moved the ``previous`` boxes."""
@@ -111,7 +116,7 @@ class Tracktor(OnlineTracker):
         self.extractor = FeatureExtractor()
 
     def _columns(self) -> dict[str, Any]:
-        own = {"score": 0.0, "look": np.zeros(histograms.LENGTH, np.float32)}
+        own = {"score": 0.0, "appearance": np.zeros(histograms.LENGTH, np.float32)}
         return self.life.columns() | own | (self.heads.columns() if self.heads else {})
 
     def _step(self, frame: Frame) -> Tracks:
@@ -126,6 +131,16 @@ class Tracktor(OnlineTracker):
         if self.heads:
             self.heads.encode(self.tracks, self.life.boxes(self.tracks), view.features.image_size)
         return self._report(self.tracks.gap <= self.settings.coast, self._boxes(), self.tracks.score)
+
+    def _facts(self) -> dict[str, Any]:
+        return {"fingerprint": self.heads.fingerprint() if self.heads else None}
+
+    def _adapt(self, path: str | Path, state: State, facts: dict[str, Any]) -> State:
+        if "fingerprint" not in facts:  # format 1
+            state["tracks"]["appearance"] = state["tracks"].pop("look")
+        elif facts["fingerprint"] != self._facts()["fingerprint"]:
+            raise InputError(f"{path} was saved under another model")
+        return state
 
     def _boxes(self) -> np.ndarray:
         boxes = self.life.boxes(self.tracks)
@@ -152,7 +167,7 @@ class Tracktor(OnlineTracker):
     ) -> None:
         """Move tracks to their regressed boxes. Those that score low, or land on a better one, are lost."""
         seen = view.describe(boxes)
-        fit = scores + iou(boxes, self._boxes()[followed]) + (seen * self.tracks.look[followed]).sum(axis=1)
+        fit = scores + iou(boxes, self._boxes()[followed]) + (seen * self.tracks.appearance[followed]).sum(axis=1)
         good = np.flatnonzero((scores >= self.settings.keep_score) & _in_view(boxes, view))
         good = good[suppress(boxes[good], fit[good], self.settings.track_overlap)]
         self.tracks.lost[followed] = True
@@ -174,7 +189,7 @@ class Tracktor(OnlineTracker):
         lost = np.flatnonzero(tracks.lost & (tracks.gap <= self.settings.patience))
         seen = view.describe(candidates.boxes)
         distance = _distance(self._boxes()[lost, None], candidates.boxes, tracks.gap[lost, None])
-        margin = tracks.look[lost] @ seen.T - self.settings.similarity
+        margin = tracks.appearance[lost] @ seen.T - self.settings.similarity
         allowed = (margin > 0) & (distance < 1) & (tracks.label[lost, None] == candidates.classes)
         revived, found = match_globally(allowed * (margin + 0.2 * (1 - distance)))
         self._correct(lost[revived], candidates.boxes[found], candidates.scores[found], seen[found], seconds)
@@ -183,15 +198,14 @@ class Tracktor(OnlineTracker):
 
     def _begin(self, view: FrameFeatures, newcomers: Detections) -> None:
         boxes = newcomers.boxes
-        self._start(newcomers, state=self.life.start(boxes), score=newcomers.scores, look=view.describe(boxes))
+        self._start(newcomers, state=self.life.start(boxes), score=newcomers.scores, appearance=view.describe(boxes))
 
     def _correct(
         self, rows: np.ndarray, boxes: np.ndarray, scores: np.ndarray, seen: np.ndarray, seconds: float
     ) -> None:
-        tracks = self.tracks
+        tracks, rate = self.tracks, 1 - math.exp(-seconds / APPEARANCE_MEMORY)
         self.life.correct(tracks, rows, boxes)
-        tracks.look[rows] = embeddings.average(tracks.look[rows], seen, 1 - math.exp(-seconds / APPEARANCE_MEMORY))
-        tracks.score[rows] = scores
+        tracks.score[rows], tracks.appearance[rows] = scores, embeddings.average(tracks.appearance[rows], seen, rate)
 
 
 def _in_view(boxes: np.ndarray, view: FrameFeatures) -> np.ndarray:

@@ -76,6 +76,13 @@ def test_a_saved_state_holds_the_embeddings(tmp_path):
     np.testing.assert_array_equal(*(each.update(image=CROSSING.footage[5]).boxes for each in (first, second)))
 
 
+def test_a_state_of_another_model_is_refused(tmp_path):
+    detector = PaintDetector()
+    PaperRelTracktor(detector, model=random_model(detector)).save_state(tmp_path / "state")
+    with pytest.raises(InputError, match="another model"):
+        PaperRelTracktor(detector, model=untrained_model(detector, channels=8)).load_state(tmp_path / "state")
+
+
 def test_a_negative_threshold_is_refused():
     with pytest.raises(InputError, match="d_th"):
         PaperRelTracktor(PaintDetector(), model=random_model(PaintDetector()), d_th=-1)
