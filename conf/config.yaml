@@ -12,6 +12,7 @@ defaults:
 
 detections: auto  # public, private, or the path of saved detections; auto is public where there are any
 interpolate: 0  # fill gaps of up to this many seconds afterwards, which makes any tracker offline
+device: null  # of the relation network; by default the CPU, or a GPU for a step with hundreds of tracks
 
 # For `relgraph run` alone.
 job: null  # train, evaluate, train_and_evaluate or train_detector; the experiment says

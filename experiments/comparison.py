@@ -38,7 +38,7 @@ def score(build: Callable, sequences: list[Sequence]) -> dict[str, float]:
     tracks = {}
     for each in sequences:
         tracker = build(frame_rate=each.frame_rate, image_size=each.image_size)
-        tracks[each.name] = tracker.track(each.detections) if build is FlowTracker else track_sequence(tracker, each)
+        tracks[each.name] = track_sequence(tracker, each)
     row = evaluate(sequences, tracks)["COMBINED"]
     return {column: row[column] for column in COLUMNS}
 

@@ -30,8 +30,7 @@ from relgraph.data.table import BoxTable
 from relgraph.files import replacing
 from relgraph.nn.group_model import GroupModel
 from relgraph.nn.relation_model import RelationModel
-from relgraph.relations import find_groups
-from relgraph.relations.follower import Follower
+from relgraph.relations import RelationObserver, find_groups
 from relgraph.relations.groups import LiveGroups
 from relgraph.relations.moments import MOMENT, moments_of
 from relgraph.tracking.run import track_sequence
@@ -243,9 +242,14 @@ def importance(data: Path) -> dict:
     rows: dict[str, dict[str, float]] = {name: {} for name in fit_scenes(data)}
     for (label, model), name in product({"trained": RelationModel.load(), "untrained": RelationModel()}.items(), rows):
         view = View.of(fit_scenes(data)[name].project(CAMERA, 2.5), 2.5, fit_scenes(data)[name].groups)
-        follower, frames, edges = Follower(view.frame_rate, model=model), np.unique(view.tracks.frames), []
+        observer, frames, edges = (
+            RelationObserver(view.frame_rate, model=model, groups=False),
+            np.unique(view.tracks.frames),
+            [],
+        )
         for frame, seen in zip(frames, view.tracks.by_frame(frames), strict=True):
-            edge_index, _, weights = follower.follow(seen.ids, seen.boxes, frame / view.frame_rate)
+            relations = observer.update(seen.ids, seen.boxes, timestamp=frame / view.frame_rate)
+            edge_index, weights = relations.edge_index, relations.importance
             edges.append(np.column_stack([np.sort(seen.ids[edge_index.T]), weights]))
         sums = pd.DataFrame(np.concatenate(edges)).astype({0: int, 1: int}).groupby([0, 1])[2].sum()
         spans = pd.Series(view.tracks.frames).groupby(view.tracks.ids).agg(["min", "max"])

@@ -9,8 +9,9 @@ import pandas as pd
 from relgraph.boxes import iou
 from relgraph.data.sequence import Sequence
 from relgraph.motion.kalman import POSITION, KalmanFilter, decode, encode
-from relgraph.tracking.matching import match_globally
-from relgraph.tracking.relation import RelationTracker
+from relgraph.relations import RelationObserver
+from relgraph.tracking.matching import match_globally, unmatched
+from relgraph.tracking.table import Table
 
 GAPS = [0, 0.5, 1, 1.5, 2]  # seconds since the last detection
 _GRID = np.array(list(product((0.3, 3, 30, 300), (0.3, 3, 30), (0, 0.5), (0.03, 1), (0, 1))))[..., None]
@@ -21,26 +22,6 @@ RIVALS = KalmanFilter(  # 96 filters, with and without a velocity for the size
     damping=_GRID[:, 2],
     initial_speed=np.where(_CENTRE, 150, 0.2 * _GRID[:, 4]),
 )
-
-
-class Told(RelationTracker):
-    """Takes ``people`` as the identities of the next boxes, reports every track, and runs the rival filters beside."""
-
-    def _columns(self):
-        return super()._columns() | {"person": 0, "rivals": np.zeros((5, len(_GRID), 4))}
-
-    def _match(self, pairs, detections):
-        rows, found = np.intersect1d(self.tracks.person, self.people[detections.rows], return_indices=True)[1:]
-        RIVALS.predict(self.tracks.rivals, 1 / self.frame_rate)
-        RIVALS.correct(self.tracks.rivals, rows, encode(detections.boxes[found])[:, None])
-        return rows, found
-
-    def _start(self, detections, **columns):
-        rivals = RIVALS.start(encode(detections.boxes)[:, None].repeat(len(_GRID), axis=1))
-        super()._start(detections, person=self.people[detections.rows], rivals=rivals, **columns)
-
-    def _report(self, shown, boxes, scores):
-        return super()._report(np.ones_like(shown), boxes, scores)
 
 
 def hidden_overlaps(sequences: list[Sequence]) -> dict[str, dict[str, float]]:
@@ -61,15 +42,27 @@ def hidden_overlaps(sequences: list[Sequence]) -> dict[str, dict[str, float]]:
 
 
 def _overlaps(sequence: Sequence, model: str) -> pd.DataFrame:
-    tracker, keys, rows = Told(sequence.frame_rate, sequence.image_size, model), [], []
-    tables = (table.by_frame(sequence.frames) for table in (sequence.truth.people(), sequence.detections))
+    observer, keys, rows = RelationObserver(sequence.frame_rate, sequence.image_size, model=model, groups=False), [], []
+    rivals = Table(person=0, state=np.zeros((5, len(_GRID), 4)))
+    tables = (table.by_frame(sequence.frames) for table in (sequence.scored_truth(), sequence.detections))
     for number, truth, detections in zip(sequence.frames, *tables, strict=True):
         people, found = match_globally(iou(truth.boxes[:, None], detections.boxes) - 0.5)
-        tracker.people = truth.ids[people]
-        boxes, tracks = tracker.update(detections.boxes[found], detections.scores[found]).boxes, tracker.tracks
-        for person, track, true in zip(*np.intersect1d(tracks.person, truth.ids, return_indices=True), strict=True):
+        ids, points = truth.ids[people], encode(detections.boxes[found])[:, None].repeat(len(_GRID), axis=1)
+        observer.update(ids, detections.boxes[found], scores=detections.scores[found])
+        tracks = observer.stream.tracks
+
+        rivals.keep(np.isin(rivals.person, observer.identities[tracks.age > 0]))
+        _, known, seen = np.intersect1d(rivals.person, ids, return_indices=True)
+        RIVALS.predict(rivals.state, 1 / sequence.frame_rate)
+        RIVALS.correct(rivals.state, known, points[seen])
+        new = unmatched(len(ids), seen)
+        rivals.append(len(new), person=ids[new], state=RIVALS.start(points[new]))
+
+        for person, track, true in zip(
+            *np.intersect1d(observer.identities, truth.ids, return_indices=True), strict=True
+        ):
             if tracks.gap[track] > 0:
-                guesses = np.vstack([boxes[track], decode(tracks.rivals[track, POSITION])])
+                guesses = decode(np.vstack([tracks.point[track], rivals.state[rivals.person == person, POSITION][0]]))
                 keys.append((sequence.name, number, person))
                 rows.append([round(tracks.gap[track], 6), *iou(guesses, truth.boxes[true])])
     index = pd.MultiIndex.from_tuples(keys, names=["sequence", "frame", "person"])

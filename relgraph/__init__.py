@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from relgraph.errors import InputError
     from relgraph.tracking.relation import RelationTracker
+    from relgraph.tracking.relation.multi import MultiStreamTracker
     from relgraph.tracking.reltracktor import RelTracktor
     from relgraph.tracking.result import Tracks
     from relgraph.tracking.tracktor import Tracktor
 
-__all__ = ["InputError", "RelTracktor", "RelationTracker", "Tracks", "Tracktor"]
+__all__ = ["InputError", "MultiStreamTracker", "RelTracktor", "RelationTracker", "Tracks", "Tracktor"]
 
 _MODULES = {
     "InputError": "errors",
+    "MultiStreamTracker": "tracking.relation.multi",
     "RelTracktor": "tracking.reltracktor",
     "RelationTracker": "tracking.relation",
     "Tracks": "tracking.result",

@@ -1,5 +1,7 @@
 """Box geometry on NumPy arrays. Boxes are corners, ``(x1, y1, x2, y2)``, along the last axis."""
 
+from typing import Any
+
 import numpy as np
 
 
@@ -20,11 +22,15 @@ def area(boxes: np.ndarray) -> np.ndarray:
     return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
 
 
+def shared_length(low: Any, high: Any, other_low: Any, other_high: Any) -> Any:
+    """The length that two intervals share, for arrays or single numbers."""
+    return np.maximum(np.minimum(high, other_high) - np.maximum(low, other_low), 0)
+
+
 def intersection(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The area that two boxes share. Broadcasts."""
-    width = np.minimum(a[..., 2], b[..., 2]) - np.maximum(a[..., 0], b[..., 0])
-    height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
-    return np.maximum(width, 0) * np.maximum(height, 0)
+    width = shared_length(a[..., 0], a[..., 2], b[..., 0], b[..., 2])
+    return width * shared_length(a[..., 1], a[..., 3], b[..., 1], b[..., 3])
 
 
 def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:

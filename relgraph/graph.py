@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -82,11 +83,15 @@ def _centres_and_sizes(boxes: Tensor) -> Tensor:
     return torch.cat([low.add(size, alpha=0.5), size])
 
 
+def squared_distance(dx: Any, dy: Any, width: Any, height: Any) -> Any:
+    """The square of Eq. 1, from two centres' offset and the smaller of their sizes, for tensors or single numbers."""
+    return dx * dx / width + dy * dy / height
+
+
 def scaled_distance(a: Tensor, b: Tensor) -> Tensor:
     """Eq. 1, for x, y, width and height along the first axis. Broadcasts."""
     (centre_a, size_a), (centre_b, size_b) = a.chunk(2), b.chunk(2)
-    along_x, along_y = (centre_a - centre_b).square_().div_(torch.minimum(size_a, size_b)).unbind()
-    return along_x.add_(along_y).sqrt_()
+    return squared_distance(*(centre_a - centre_b).unbind(), *torch.minimum(size_a, size_b).unbind()).sqrt_()
 
 
 def _edges_among_all_pairs(geometry: Tensor, d_th: float, batch: Tensor | None) -> tuple[Tensor, Tensor]:

@@ -16,11 +16,18 @@ from relgraph.formats import FORMAT_VERSION, check_format
 
 RECORD_FILE = "job.json"
 PACKAGES = ("relgraph", "torch", "torch-geometric", "torchvision", "lightning", "numpy", "scipy", "trackeval")
-WITHOUT_EFFECT = ("cache", "threads", "trainer.enable_progress_bar", "trainer.save_seconds", "tracker.needs_model")
+WITHOUT_EFFECT = (
+    "cache",
+    "threads",
+    "device",
+    "trainer.enable_progress_bar",
+    "trainer.save_seconds",
+    "tracker.needs_model",
+)
 FOR_TRAINING = ("seed", "train", "trainer")
 # A job keeps its name, and so its folder, from release to release. So a setting that 0.1.0 did not have is left out
 # of a job's identity while it has this value, and a tracker's class counts under the module that it was in then.
-ADDED_SETTINGS = {"tracker.min_score": 0.15, "device": None}
+ADDED_SETTINGS = {"tracker.min_score": 0.15}
 FIRST_MODULES = {
     "FlowTracker": "flow",
     "GreedyTracker": "frame_to_frame",

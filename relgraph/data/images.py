@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -43,6 +44,14 @@ def list_files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     """A folder's files of the given kinds, hidden ones aside, in numeric order: ``2.jpg`` before ``10.jpg``."""
     paths = [path for path in folder.glob("[!.]*") if path.suffix.lower() in suffixes and path.is_file()]
     return sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(32), path.name))
+
+
+def as_rgb(image: Any) -> np.ndarray:
+    """A caller's image, as an array or a tensor, checked to be 8-bit RGB of shape ``(height, width, 3)``."""
+    array = np.asarray(image.cpu() if hasattr(image, "cpu") else image)
+    if array.ndim != 3 or array.shape[2] != 3 or array.dtype != np.uint8 or not array.size:
+        raise InputError(f"an image must be RGB, (height, width, 3) in uint8; got {array.shape} in {array.dtype}")
+    return array
 
 
 def read_image(path: Path) -> np.ndarray:

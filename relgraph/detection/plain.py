@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from relgraph.errors import InputError
+from relgraph.data.images import as_rgb
 from relgraph.hardware import choose_device
 
 
@@ -42,7 +42,4 @@ class PlainDetector:
 
 def as_pixels(image: Any) -> Tensor:
     """A checked RGB image as a ``uint8`` tensor of shape ``(3, height, width)``, with its channels last in memory."""
-    array = np.asarray(image.cpu() if isinstance(image, Tensor) else image)
-    if array.ndim != 3 or array.shape[2] != 3 or array.dtype != np.uint8 or not array.size:
-        raise InputError(f"an image must be RGB, (height, width, 3) in uint8; got {array.shape} in {array.dtype}")
-    return torch.from_numpy(np.require(array, requirements=["C", "W"])).permute(2, 0, 1)
+    return torch.from_numpy(np.require(as_rgb(image), requirements=["C", "W"])).permute(2, 0, 1)

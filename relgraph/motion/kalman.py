@@ -5,6 +5,7 @@ is relative to the box, which makes the filter the same at any resolution, and t
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -39,6 +40,28 @@ def warp_states(states: np.ndarray, warp: np.ndarray) -> None:
     states[:, VELOCITY, ..., :2] = states[:, VELOCITY, ..., :2] @ warp[:, :2].T
 
 
+def predicted(state: np.ndarray, seconds: Any, acceleration: Any, diffusion: Any, damping: Any) -> tuple[Any, ...]:
+    """The five parts of a state after some time. They lie along its first axis, as arrays or single numbers."""
+    position, velocity, pp, pv, vv = state[0], state[1], state[2], state[3], state[4]
+    fade, noise, carried = np.exp(-seconds * damping), seconds * acceleration, pv + seconds * vv
+    pp = pp + seconds * (pv + carried) + (noise * (seconds**2 / 3) + seconds * diffusion)
+    return (
+        position + seconds * velocity,
+        fade * velocity,
+        pp,
+        fade * carried + noise * (seconds / 2),
+        fade**2 * vv + noise,
+    )
+
+
+def corrected(state: np.ndarray, measured: Any) -> tuple[Any, ...]:
+    """The five parts of a state after a measurement of its position."""
+    position, velocity, pp, pv, vv = state[0], state[1], state[2], state[3], state[4]
+    innovation, position_gain, velocity_gain = measured - position, pp / (pp + 1), pv / (pp + 1)
+    position, velocity = position + position_gain * innovation, velocity + velocity_gain * innovation
+    return position, velocity, position_gain, velocity_gain, vv - velocity_gain * pv
+
+
 @dataclass(frozen=True)
 class KalmanFilter:
     """The noise model. States have shape ``(N, 5, ...)``, and each setting broadcasts over the trailing axes.
@@ -65,24 +88,10 @@ class KalmanFilter:
 
     def predict(self, states: np.ndarray, seconds: np.ndarray | float) -> None:
         """Let time pass, in place: the same for all, or an array that broadcasts against the positions."""
-        parts = states.swapaxes(0, 1).copy()  # contiguous, which is faster to work on
-        position, velocity, pp, pv, vv = parts
-        fade, noise = np.exp(-seconds * self.damping), seconds * self.acceleration
-        position += seconds * velocity
-        velocity *= fade
-        carried = pv + seconds * vv
-        pp += seconds * (pv + carried) + (noise * (seconds**2 / 3) + seconds * self.diffusion)
-        pv[...] = fade * carried + noise * (seconds / 2)
-        vv[...] = fade**2 * vv + noise
-        states[...] = parts.swapaxes(0, 1)
+        noise = self.acceleration, self.diffusion, self.damping
+        states.swapaxes(0, 1)[...] = predicted(states.swapaxes(0, 1).copy(), seconds, *noise)
 
     @staticmethod
     def correct(states: np.ndarray, rows: np.ndarray, points: np.ndarray) -> None:
         """Take in a measurement for each of the given rows, in place."""
-        chosen = states[rows].swapaxes(0, 1).copy()
-        position, pp, pv, vv = chosen[0], chosen[2], chosen[3], chosen[4]
-        gains = chosen[2:4] / (pp + 1)
-        chosen[:2] += gains * (points - position)
-        vv -= gains[1] * pv
-        chosen[2:4] = gains
-        states[rows] = chosen.swapaxes(0, 1)
+        states.swapaxes(0, 1)[:, rows] = corrected(states.swapaxes(0, 1).take(rows, axis=1), points)

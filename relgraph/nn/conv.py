@@ -145,7 +145,7 @@ class RelationConv(MessagePassing):
 
     def _in_blocks(self, x: PairTensor, edge_index: Tensor, *per_edge: Tensor) -> Iterable[tuple[Tensor, ...]]:
         """Split the edges so that temporaries stay near the size of the node features and their memory is reused."""
-        if not (self.explain or is_compiling()):  # An explainer's mask covers all edges, and a compiler fuses.
+        if not (self.explain or is_compiling() or torch.jit.is_tracing()):  # These need all edges in one piece.
             least = _CPU_BLOCK if edge_index.is_cpu else _GPU_BLOCK
             nodes = x[0].size(0) + x[1].size(0)
             # Every block costs passes over the nodes, and more of them if there is a backward pass.

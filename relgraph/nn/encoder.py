@@ -108,11 +108,18 @@ class RelationEncoder(nn.Module):
         return before._replace(v=v, r=r)
 
     def advance(
-        self, x: Tensor, edge_index: Tensor, edge_attr: Tensor, v: Tensor, r: Tensor, batch: Tensor | None = None
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        edge_attr: Tensor,
+        v: Tensor,
+        r: Tensor,
+        batch: Tensor | None = None,
+        batch_size: int | None = None,
     ) -> tuple[Tensor, Tensor]:
         """One frame, for a caller who keeps ``v`` and ``r`` in the order of the rows, with zeros at birth."""
         v = self.gru_input(self.embed(x), v)  # Eq. 3
-        spatial = self.add_scene(self.conv(v, edge_index, edge_attr), v, batch)  # Eqs. 4-6
+        spatial = self.add_scene(self.conv(v, edge_index, edge_attr), v, batch, frames=batch_size)  # Eqs. 4-6
         return v, self.gru_relation(spatial, r)  # Eq. 7
 
     def align(self, state: EncoderState | None, x: Tensor, ids: Tensor, batch: Tensor | None) -> EncoderState:
@@ -131,13 +138,15 @@ class RelationEncoder(nn.Module):
         """Eq. 2."""
         return functional.leaky_relu_(self.lin_input(x))
 
-    def add_scene(self, spatial: Tensor, v: Tensor, frame: Tensor | None, rows: Tensor | None = None) -> Tensor:
+    def add_scene(
+        self, spatial: Tensor, v: Tensor, frame: Tensor | None, rows: Tensor | None = None, frames: int | None = None
+    ) -> Tensor:
         """Add its frame's scene vector to each row of ``spatial``: one for each node, or for the nodes ``rows``."""
         if self.lin_scene is None or len(v) == 0:
             return spatial
         if frame is None:
             return spatial + self.lin_scene(v.mean(0, keepdim=True))
-        scenes = self.lin_scene(scatter(v, frame, reduce="mean"))
+        scenes = self.lin_scene(scatter(v, frame, dim_size=frames, reduce="mean"))
         return spatial + scenes.index_select(0, frame if rows is None else frame[rows])
 
 

@@ -2,29 +2,58 @@
 
 import hashlib
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils import parameters_to_vector
 
-from relgraph.checkpoint import load_model, save_model, shipped
+from relgraph.checkpoint import Contents, load_model, save_model, shipped
 from relgraph.errors import InputError
 from relgraph.nn.encoder import RelationEncoder
+from relgraph.nn.features import EDGE, NODE, PAIR, width
+from relgraph.nn.migration import FEATURES, FORMAT_1, migrate
 
-NODE_CUES, EDGE_CUES, PAIR_CUES = 59, 11, 17
+Array = TypeVar("Array", Tensor, np.ndarray)
+
 SHIPPED = ("default", "no_edges")
 _BLEND = 24  # a weight for each of 5 hypotheses along 4 coordinates, and a residual
 _PAIR_CHANNELS = 48
 
 
-class Verdict(NamedTuple):
+class Outputs(NamedTuple):
     """What the network makes of each track in a frame."""
 
     offset: Tensor  # the present box, in local coordinates
-    logit: Tensor  # of the overlap that reporting this box is expected to earn
-    recall: Tensor  # the log-odds that this stream's detector finds a person
-    outlook: Tensor  # what `RelationModel.expect` and `match` need in the next frame
+    logits: Tensor  # of the overlap that reporting this box is expected to earn, and of the detector's recall
+    forecast: Tensor  # what the model needs to match the track in the next frame
+
+
+class GraphInputs(NamedTuple):
+    """One frame of some streams, as the fields of a PyG ``Batch`` with a node for each track."""
+
+    x: Tensor
+    edge_index: Tensor
+    edge_attr: Tensor
+    hypotheses: Tensor  # where each track may be, in its local coordinates
+    hidden: Tensor  # its recurrent state before this frame
+    batch: Tensor
+    ptr: Tensor
+
+
+class MatchInputs(NamedTuple):
+    """The tracks of some frames, and their candidate pairs."""
+
+    forecast: Tensor  # of the last frame
+    hypotheses: Tensor  # moved on to this frame
+    sizes: Tensor  # width and height in pixels
+    batch: Tensor  # each track's frame
+    ptr: Tensor  # an entry for each frame, and one more
+    pair_index: Tensor  # (2, P): each pair's track and detection
+    pair_offsets: Tensor  # the detection in the track's local coordinates
+    pair_attr: Tensor
 
 
 class RelationModel(nn.Module):
@@ -38,17 +67,17 @@ class RelationModel(nn.Module):
     """
 
     name = "built in Python"
-    outlook_channels = _BLEND + 4 + _PAIR_CHANNELS
+    forecast_channels = _BLEND + 4 + _PAIR_CHANNELS
 
     def __init__(self, channels: int = 64, d_th: float = 15, edges: bool = True, scene: bool = True) -> None:
         super().__init__()
         if not d_th >= 0:
             raise InputError(f"d_th must be 0 or more, not {d_th}")
         self.channels, self.d_th, self.edges, self.scene = channels, d_th, edges, scene
-        self.encoder = RelationEncoder(NODE_CUES, channels, EDGE_CUES, scene)
-        self.trunk = nn.Linear(channels + NODE_CUES, 2 * channels)
-        self.heads = nn.Linear(2 * channels, _BLEND + 2 + self.outlook_channels)
-        self.pair_cues = nn.Linear(PAIR_CUES + 4, _PAIR_CHANNELS)
+        self.encoder = RelationEncoder(width(NODE), channels, width(EDGE), scene)
+        self.trunk = nn.Linear(channels + width(NODE), 2 * channels)
+        self.heads = nn.Linear(2 * channels, _BLEND + 2 + self.forecast_channels)
+        self.pair_features = nn.Linear(width(PAIR) + 4, _PAIR_CHANNELS)
         self.pair_errors = nn.Linear(12, _PAIR_CHANNELS, bias=False)
         self.pair_shift = nn.Linear(14, _PAIR_CHANNELS, bias=False) if scene else None
         self.pair_hidden = nn.Linear(_PAIR_CHANNELS, _PAIR_CHANNELS)
@@ -59,47 +88,53 @@ class RelationModel(nn.Module):
         self.to_sides: Tensor
         self.register_buffer("to_sides", to_sides, persistent=False)
 
-    def judge(self, r: Tensor, nodes: Tensor, hypotheses: Tensor) -> Verdict:
-        """Read the embeddings ``r`` of tracks, given the cues that they were made from."""
-        out = self.heads(functional.relu_(self.trunk(torch.cat([r, nodes], dim=1)))).float()
-        blend, logits, outlook = out.split([_BLEND, 2, self.outlook_channels], dim=1)
-        return Verdict(_blend(blend, hypotheses), logits[:, 0], logits[:, 1], outlook)
+    @property
+    def hidden_channels(self) -> int:
+        """The width of a track's recurrent state."""
+        return 2 * self.channels + self.forecast_channels
 
-    def expect(self, outlook: Tensor, hypotheses: Tensor) -> tuple[Tensor, Tensor]:
-        """Where each track's next detection should be, in local coordinates, and the logarithm of its spread."""
-        return _blend(outlook[:, :_BLEND], hypotheses), outlook[:, _BLEND : _BLEND + 4].clamp(-3, 5) - 2.5
+    def split(self, hidden: Array) -> tuple[Array, Array, Array]:
+        """A recurrent state's parts: the encoder's ``v`` and ``r``, and the forecast."""
+        return hidden[:, : self.channels], hidden[:, self.channels : 2 * self.channels], hidden[:, 2 * self.channels :]
 
-    def match(
-        self,
-        outlook: Tensor,
-        hypotheses: Tensor,
-        sizes: Tensor,
-        track: Tensor,
-        offsets: Tensor,
-        cues: Tensor,
-        frame: Tensor | None = None,
-    ) -> list[Tensor]:
-        """The log-odds of each candidate pair, at first sight and, with ``scene``, once the common shift is removed.
+    def advance(self, *inputs: Tensor) -> Tensor:
+        """One frame, from the fields of :class:`GraphInputs`: the next state, offsets and logits, side by side."""
+        x, edge_index, edge_attr, hypotheses, hidden, batch, ptr = inputs
+        v, r, _ = self.split(hidden)
+        v, r = self.encoder.advance(x, edge_index, edge_attr, v, r, batch, ptr.size(0) - 1)
+        outputs = self.read(r, x, hypotheses)
+        return torch.cat([v, r, outputs.forecast, outputs.offset, outputs.logits], dim=1)
 
-        Args:
-            outlook: From the last frame's :meth:`judge`, for each track.
-            hypotheses: Each track's, moved on to this frame.
-            sizes: Each track's width and height in pixels.
-            track: Each pair's track.
-            offsets: Each pair's detection in its track's local coordinates.
-            cues: Each pair's other cues.
-            frame: Each track's frame, counted from 0, when several are scored at once.
-        """
-        expected, log_spread = self.expect(outlook, hypotheses)
-        errors, pair_log_spread = offsets - expected.index_select(0, track), log_spread.index_select(0, track)
+    def read(self, r: Tensor, x: Tensor, hypotheses: Tensor) -> Outputs:
+        """The heads' outputs for the embeddings ``r`` of tracks, given the features that those were made from."""
+        out = self.heads(functional.relu_(self.trunk(torch.cat([r, x], dim=1)))).float()
+        blend, logits, forecast = out.split_with_sizes([_BLEND, 2, self.forecast_channels], dim=1)
+        return Outputs(_blend(blend, hypotheses), logits, forecast)
+
+    def expected(self, forecast: Tensor, hypotheses: Tensor) -> Tensor:
+        """Where each track's next detection should be, in local coordinates."""
+        return _blend(forecast[:, :_BLEND], hypotheses)
+
+    def log_spread(self, forecast: Tensor) -> Tensor:
+        """The logarithm of how far off that may be."""
+        return forecast[:, _BLEND : _BLEND + 4].clamp(-3, 5) - 2.5
+
+    def match(self, *inputs: Tensor) -> Tensor:
+        """The log-odds of each candidate pair, given the fields of :class:`MatchInputs`."""
+        return self.match_stages(MatchInputs(*inputs))[-1]
+
+    def match_stages(self, inputs: MatchInputs) -> list[Tensor]:
+        """The log-odds of each candidate pair, at first sight and, with ``scene``, once the common shift is removed."""
+        forecast, track, log_spread = inputs.forecast, inputs.pair_index[0], self.log_spread(inputs.forecast)
+        errors = inputs.pair_offsets - self.expected(forecast, inputs.hypotheses).index_select(0, track)
+        pair_log_spread = log_spread.index_select(0, track)
         precision = (-pair_log_spread).exp()
-        context = self.pair_cues(torch.cat([cues, pair_log_spread + 2.5], dim=1))
-        context = context + outlook[:, -_PAIR_CHANNELS:].index_select(0, track)
+        context = self.pair_features(torch.cat([inputs.pair_attr, pair_log_spread + 2.5], dim=1))
+        context = context + forecast[:, -_PAIR_CHANNELS:].index_select(0, track)
         hidden = context + self.pair_errors(self._describe(errors, precision))
         logits = [self._score(hidden)]
         if self.pair_shift is not None:
-            with torch.no_grad():
-                shift = _common_shift(logits[0], errors[:, :2], track, log_spread[:, :2].exp(), sizes, frame)
+            shift = _common_shift(logits[0].detach(), errors[:, :2].detach(), log_spread[:, :2].detach().exp(), inputs)
             moved = self._describe(errors - functional.pad(shift, (0, 2)), precision)
             size = (shift * precision[:, :2]).abs().log1p()
             logits.append(self._score(hidden + self.pair_shift(torch.cat([moved, size], dim=1))))
@@ -108,20 +143,20 @@ class RelationModel(nn.Module):
     def save(self, path: str | Path) -> None:
         """Write a checkpoint."""
         settings = {name: getattr(self, name) for name in ("channels", "d_th", "edges", "scene")}
-        save_model(path, "relation model", self, settings)
+        save_model(path, "relation model", self, settings | {"features": FEATURES})
 
     @classmethod
     def load(cls, weights: str | Path = "default", **changes: Any) -> Self:
         """Load ``default``, ``no_edges`` or a checkpoint's path. ``changes`` replace its settings, such as ``d_th``."""
         path = shipped(str(weights)) if weights in SHIPPED else weights
-        model = load_model(path, "relation model", lambda **settings: cls(**settings | changes))
+        model = load_model(path, "relation model", lambda **settings: cls(**settings | changes), _migrate)
         model.name = str(weights)
         return model
 
     def fingerprint(self) -> str:
-        """Names the weights. Zeros do not count, so it survives a migration that adds some."""
-        values = torch.cat([weight.detach().flatten().float().cpu() for weight in self.parameters()])
-        return hashlib.sha256(values[values != 0].sort().values.numpy().tobytes()).hexdigest()[:16]
+        """Names the weights, whatever their file and device."""
+        values = parameters_to_vector(self.parameters()).detach().float().cpu()
+        return hashlib.sha256(values.numpy().data).hexdigest()[:16]
 
     def _describe(self, errors: Tensor, precision: Tensor) -> Tensor:
         standard = errors * precision
@@ -132,21 +167,22 @@ class RelationModel(nn.Module):
         return 4 * self.pair_logit(functional.relu_(self.pair_hidden(hidden.relu()))).float().squeeze(1)
 
 
+def _migrate(tensors: dict[str, Tensor], settings: dict[str, Any]) -> Contents:
+    return migrate(tensors, settings.pop("features", FORMAT_1)), settings
+
+
 def _blend(weights: Tensor, hypotheses: Tensor) -> Tensor:
     return (weights[:, :-4].unflatten(1, (-1, 4)) * hypotheses).sum(1).add(weights[:, -4:], alpha=0.1)
 
 
-def _common_shift(
-    logits: Tensor, errors: Tensor, track: Tensor, spread: Tensor, sizes: Tensor, frame: Tensor | None
-) -> Tensor:
+def _common_shift(logits: Tensor, errors: Tensor, spread: Tensor, inputs: MatchInputs) -> Tensor:
     """For each pair, the error that the likely matches of the frame's other tracks share, in its local coordinates."""
+    track, sizes = inputs.pair_index[0], inputs.sizes
     odds = logits.clamp(max=20).exp().unsqueeze(1)
-    sums = errors.new_zeros(len(sizes), 3).index_add_(0, track, torch.cat([odds * errors, odds], dim=1))
+    sums = errors.new_zeros(sizes.size(0), 3).index_add_(0, track, torch.cat([odds * errors, odds], dim=1))
     own_precision = (spread * sizes).pow(-2)
     weight = own_precision / (1 + sums[:, 2:])
     votes = torch.cat([weight * sums[:, :2] * sizes, weight * sums[:, 2:]], dim=1).double()
-    totals = (
-        votes.sum(0) if frame is None else votes.new_zeros(int(frame.max()) + 1, 4).index_add_(0, frame, votes)[frame]
-    )
+    totals = votes.new_zeros(inputs.ptr.size(0), 4).index_add_(0, inputs.batch, votes).index_select(0, inputs.batch)
     others = (totals - votes).float()
     return (others[:, :2] / (others[:, 2:] + own_precision) / sizes).index_select(0, track)

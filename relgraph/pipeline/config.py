@@ -22,7 +22,7 @@ GROUPS = ("data", "detector", "tracker", "model", "trainer", "experiment", "row"
 INPUT_PATHS = ("data.root", "data.validation", "train.photos", "detections", "model.weights", "detector.weights")
 OUTPUT_PATHS = ("cache", "hydra.run.dir", "hydra.sweep.dir")
 SOURCES = ("auto", "public", "private")  # of detections; anything else is a path
-TRACKING_KEYS = ("tracker", "model", "detector", "detections", "interpolate")
+TRACKING_KEYS = ("tracker", "model", "detector", "detections", "interpolate", "device")
 
 
 def load_config(overrides: list[str]) -> Config:

@@ -2,10 +2,13 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
+from itertools import repeat
 from pkgutil import resolve_name
 from typing import Any
+
+from tqdm import tqdm
 
 from relgraph.data.sequence import Sequence
 from relgraph.data.table import BoxTable
@@ -14,15 +17,12 @@ from relgraph.pipeline.config import Config
 from relgraph.pipeline.settings import build, check_types
 from relgraph.tracking.base import OnlineTracker
 from relgraph.tracking.interpolation import interpolate_gaps
-from relgraph.tracking.run import Detect, follow, read_frames
+from relgraph.tracking.run import Detect, Frames, follow_together, join, track_sequence
 from relgraph.tracking.settings import check_range
+from relgraph.tracking.stream import Counters
 
-Frames = Iterable[tuple[int, Any, Any]]  # each frame's number, its image or None, and its boxes
-
-
-def join(frames: Frames) -> BoxTable:
-    """The boxes of all frames."""
-    return BoxTable.concatenate(table for _, _, table in frames)
+BATCH = 32  # sequences that are tracked side by side
+NO_ARGUMENTS = ("name", "needs_model", "_target_")
 
 
 class Pipeline:
@@ -75,13 +75,38 @@ class Pipeline:
 
     def tracker(self, sequence: Sequence) -> Any:
         """A new tracker for a sequence."""
-        settings = {
-            name: value for name, value in self.config["tracker"].items() if name not in ("name", "needs_model")
-        }
         parts = {"frame_rate": sequence.frame_rate, "image_size": sequence.image_size}
-        parts |= {"model": self.model} if self.needs_model else {}
         parts |= {"detector": self.detector} if self.needs_images else {}
-        return build(settings.pop("_target_"), "tracker", settings, **parts)
+        return self._build(self.config["tracker"]["_target_"], **parts)
+
+    def batches(self, sequences: list[Sequence]) -> list[list[Sequence]]:
+        """The sequences in groups that :meth:`track_together` can run, and the others each alone."""
+        together = self.config["tracker"]["_target_"] == "relgraph.tracking.relation.RelationTracker"
+        boxes = [each for each in sequences if together and each.detections is not None and each.footage is None]
+        others = [[each] for each in sequences if not any(each is other for other in boxes)]
+        return [boxes[start : start + BATCH] for start in range(0, len(boxes), BATCH)] + others
+
+    def track_together(
+        self, sequences: list[Sequence], collectors: list[Callable[[Frames], BoxTable]] | None = None
+    ) -> Iterator[tuple[BoxTable, Counters]]:
+        """Run sequences of boxes through one engine, and yield for each what :meth:`track` returns.
+
+        After Ctrl-C, each collector gets the frames that were finished and then the interrupt.
+        """
+        tracker, interrupted = self._build("relgraph.tracking.relation.multi.MultiStreamTracker"), False
+        frames: dict[str, list[tuple[int, None, BoxTable]]] = {each.name: [] for each in sequences}
+        steps, total = follow_together(tracker, sequences), sum(len(each.frames) for each in sequences)
+        try:
+            for name, number, tracks in tqdm(steps, "tracking", total, leave=False, unit="frame", disable=None):
+                frames[name].append((number, None, tracks.table(number)))
+        except KeyboardInterrupt:
+            interrupted = True
+        for sequence, collect in zip(sequences, collectors or repeat(join), strict=False):
+            own = frames.pop(sequence.name)
+            cut_short = interrupted and not (own and own[-1][0] == sequence.frames.stop - 1)
+            yield self._finish(collect(_replay(own, cut_short)), sequence), tracker.streams[sequence.name].counters
+        if interrupted:
+            raise KeyboardInterrupt
 
     def check(self, sequence: Sequence) -> None:
         """Refuse a sequence that the tracker cannot run on."""
@@ -90,8 +115,8 @@ class Pipeline:
 
     def track(
         self, sequence: Sequence, collect: Callable[[Frames], BoxTable] = join, images: bool = False
-    ) -> tuple[BoxTable, Any]:
-        """Run a new tracker over a sequence, and return its tracks and the tracker.
+    ) -> tuple[BoxTable, Counters]:
+        """Run a new tracker over a sequence, and return its tracks and what it counted.
 
         Args:
             sequence: If it has no detections, the detector finds them.
@@ -99,14 +124,24 @@ class Pipeline:
             images: Whether ``collect`` wants the images, even if nothing else does.
         """
         self.check(sequence)
-        tracker, longest_gap = self.tracker(sequence), self.config["interpolate"]
+        tracker = self.tracker(sequence)
         detector = self.detector if sequence.detections is None and not self.needs_images else None
-        if isinstance(tracker, OnlineTracker):
-            frames = follow(tracker, sequence, detector, images)
-            tracks = collect((number, image, found.table(number)) for number, image, found in frames)
-        else:
-            tracks = tracker.track(collect(read_frames(sequence, detector)))
-        return interpolate_gaps(tracks, sequence.frame_rate, longest_gap) if longest_gap else tracks, tracker
+        return self._finish(track_sequence(tracker, sequence, detector, collect, images), sequence), tracker.counters
+
+    def _build(self, target: str, **parts: Any) -> Any:
+        settings = {name: value for name, value in self.config["tracker"].items() if name not in NO_ARGUMENTS}
+        parts |= {"model": self.model, "device": self.config["device"]} if self.needs_model else {}
+        return build(target, "tracker", settings, **parts)
+
+    def _finish(self, tracks: BoxTable, sequence: Sequence) -> BoxTable:
+        longest = self.config["interpolate"]
+        return interpolate_gaps(tracks, sequence.frame_rate, longest) if longest else tracks
+
+
+def _replay(frames: Frames, interrupted: bool) -> Frames:
+    yield from frames
+    if interrupted:
+        raise KeyboardInterrupt
 
 
 def _callable(target: str | None, arguments: Mapping[str, Any]) -> Detect:

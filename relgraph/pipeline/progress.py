@@ -7,7 +7,7 @@ from tqdm import tqdm
 from relgraph.data.result_info import ResultInfo
 from relgraph.data.sequence import Sequence
 from relgraph.data.table import BoxTable
-from relgraph.pipeline.parts import Frames
+from relgraph.tracking.run import Frames
 
 
 class Progress:
@@ -15,12 +15,11 @@ class Progress:
 
     Attributes:
         frames: How many frames it finished.
-        boxes: How many boxes those held.
         interrupted: Whether Ctrl-C cut it short.
     """
 
     def __init__(self, sequence: Sequence) -> None:
-        self.sequence, self.frames, self.boxes, self.interrupted = sequence, 0, 0, False
+        self.sequence, self.frames, self.interrupted = sequence, 0, False
 
     def collect(self, frames: Frames, draw: Callable[..., None] | None = None) -> BoxTable:
         """Join the frames' boxes, as far as the user lets them come."""
@@ -39,7 +38,6 @@ class Progress:
                 self.interrupted = True
                 if not self.frames:
                     raise
-        self.boxes = sum(map(len, tables))
         return BoxTable.concatenate(tables)
 
     def info(self, boxes: BoxTable, whole_input: bool = True) -> ResultInfo:

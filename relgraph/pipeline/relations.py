@@ -50,7 +50,7 @@ def find_relations(
         groups.to_csv(scratch / files[1].name, index=False, lineterminator="\n")
         for path in files:
             (scratch / path.name).replace(path)
-    if dropped := observer.follower.counters.dropped:
+    if dropped := observer.stream.counters.dropped:
         log.warning("left out %d boxes that have no area", dropped)
     return tracks, groups
 

@@ -19,10 +19,10 @@ from relgraph.evaluation.tracking import evaluate
 from relgraph.graph import relation_edges
 from relgraph.pipeline.config import Config
 from relgraph.pipeline.detections import with_detections
-from relgraph.pipeline.parts import Pipeline, join
+from relgraph.pipeline.parts import Pipeline
 from relgraph.record import checksum
-from relgraph.tracking.run import read_frames
-from relgraph.tracking.score_cues import USUAL_HEIGHT
+from relgraph.tracking.relation.history import USUAL_HEIGHT
+from relgraph.tracking.run import join, read_frames
 from relgraph.tracking.sight_cache import cached
 from relgraph.training.corpus import fingerprint, with_simulated_detections
 
@@ -41,9 +41,13 @@ def score(pipeline: Pipeline, sequences: list[Sequence], folder: Path, cache: Pa
     sequences = with_detections(sequences, pipeline.config["detections"])
 
     tracks = {}
-    for sequence in tqdm(sequences, "tracking", unit="sequence", leave=False, disable=None):
-        tracks[sequence.name] = _track(pipeline, sequence, cache)
-        write_tracks(folder / "tracks" / f"{sequence.name}.txt", tracks[sequence.name])
+    for batch in tqdm(pipeline.batches(sequences), "tracking", unit="batch", leave=False, disable=None):
+        together = (found for found, _ in pipeline.track_together(batch))
+        for sequence, found in zip(
+            batch, together if len(batch) > 1 else [_track(pipeline, batch[0], cache)], strict=True
+        ):
+            tracks[sequence.name] = found
+            write_tracks(folder / "tracks" / f"{sequence.name}.txt", found)
 
     moves = {each.name: each.name.startswith(tuple(map(str, data["moving"]))) for each in sequences}
     cameras = {

@@ -17,7 +17,7 @@ TYPES = {  # of the settings outside the tracker's, which have the types of thei
     bool: ("model.edges", "model.scene", "model.encoder", "detector.float32"),
     int: ("model.channels", "detector.size", "train.steps", "train.batch_size", "train.clip_length"),
     float: ("model.d_th", "train.learning_rate", "train.fresh_episodes"),
-    str: ("detector.weights", "detector.architecture", "detector.device", "train.photos", "train.backbone"),
+    str: ("detector.weights", "detector.architecture", "detector.device", "device", "train.photos", "train.backbone"),
 }
 
 

@@ -1,7 +1,7 @@
 """Tracking or detecting in a source, into a folder of results."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -20,8 +20,8 @@ from relgraph.pipeline.detections import detection_files, with_detections
 from relgraph.pipeline.outputs import OutputFolder
 from relgraph.pipeline.parts import Pipeline
 from relgraph.pipeline.progress import Progress
-from relgraph.tracking.base import OnlineTracker
 from relgraph.tracking.run import read_frames
+from relgraph.tracking.stream import Counters
 
 log = logging.getLogger(__name__)
 
@@ -85,10 +85,12 @@ def track(
         plan.setdefault(pipeline, []).append(sequence)
     for pipeline, sequences in plan.items():
         _announce(pipeline, sequences, overrides if len(plan) == 1 else (), render)
-        for sequence in sequences:
-            info = ResultInfo.read(files[sequence.name]) if sequence.name in files else None
-            results.append(track_into(folder, pipeline, sequence, render, whole_input=not info or info.complete))
-            on_result(results[-1])
+        for batch in [[each] for each in sequences] if render else pipeline.batches(sequences):
+            infos = (ResultInfo.read(files[each.name]) if each.name in files else None for each in batch)
+            whole = [not info or info.complete for info in infos]
+            for result in _track_batch(folder, pipeline, batch, render, whole):
+                results.append(result)
+                on_result(result)
     return results
 
 
@@ -107,22 +109,49 @@ def track_into(
     with scratch_folder(folder.path) as scratch:
         text = scratch / f"{sequence.name}.txt"
         with _film(text, pipeline, progress, caption) if live else nullcontext() as draw:
-            tracks, tracker = pipeline.track(sequence, partial(progress.collect, draw=draw), live and images)
-        write_tracks(text, tracks)
+            tracks, counters = pipeline.track(sequence, partial(progress.collect, draw=draw), live and images)
         if render and not live and not progress.interrupted:
             try:
                 with _film(text, pipeline, drawing, "offline") as draw:
                     drawing.collect(read_frames(replace(sequence, detections=tracks), images=images), draw)
             except KeyboardInterrupt:  # before its first frame, which takes nothing from the tracks
                 drawing.interrupted = True
-        info = progress.info(tracks, whole_input)
-        files = _publish(folder, text, info, progress.interrupted or drawing.interrupted)
+        result = _keep(folder, text, pipeline, progress, tracks, counters, whole_input)
+    if progress.interrupted or drawing.interrupted:
+        raise KeyboardInterrupt
+    return result
 
-    counts = tracker.counters if isinstance(tracker, OnlineTracker) else tracker
-    given = counts.accepted + counts.dropped if isinstance(tracker, OnlineTracker) else progress.boxes
-    result = Result(files, tracks, info, pipeline.is_online, given, counts.dropped, counts.ignored)
-    if not len(tracks):
-        log.warning("%s has no tracks: %s", sequence.name, _why_empty(pipeline, sequence, result))
+
+def _track_batch(
+    folder: OutputFolder, pipeline: Pipeline, batch: list[Sequence], render: bool, whole_inputs: list[bool]
+) -> Iterator[Result]:
+    if len(batch) == 1:
+        yield track_into(folder, pipeline, batch[0], render, whole_input=whole_inputs[0])
+        return
+    passes = list(map(Progress, batch))
+    tracked = pipeline.track_together(batch, [each.collect for each in passes])
+    for (tracks, counters), progress, whole_input in zip(tracked, passes, whole_inputs, strict=True):
+        with scratch_folder(folder.path) as scratch:
+            text = scratch / f"{progress.sequence.name}.txt"
+            yield _keep(folder, text, pipeline, progress, tracks, counters, whole_input)
+
+
+def _keep(
+    folder: OutputFolder,
+    text: Path,
+    pipeline: Pipeline,
+    progress: Progress,
+    tracks: BoxTable,
+    counters: Counters,
+    whole_input: bool,
+) -> Result:
+    """Write a sequence's tracks, and move them into the folder."""
+    write_tracks(text, tracks)
+    info, given = progress.info(tracks, whole_input), counters.accepted + counters.dropped
+    files = _publish(folder, text, info, progress.interrupted)
+    result = Result(files, tracks, info, pipeline.is_online, given, counters.dropped, counters.ignored)
+    if not (len(tracks) or progress.interrupted):
+        log.warning("%s has no tracks: %s", progress.sequence.name, _why_empty(pipeline, progress.sequence, result))
     return result
 
 
@@ -149,6 +178,8 @@ def detect(
             text, info = scratch / f"{sequence.name}.txt", progress.info(found)
             write_detections(text, found)
             results.append(Result(_publish(folder, text, info, progress.interrupted), found, info))
+        if progress.interrupted:
+            raise KeyboardInterrupt
         on_result(results[-1])
     return results
 
@@ -216,8 +247,7 @@ def _publish(folder: OutputFolder, text: Path, info: ResultInfo, interrupted: bo
     files = [file for file in folder.publish(text, info) if file.suffix != ".json"]
     if interrupted:
         log.warning("stopped after %d frames, which are kept in %s", len(info.frames), " and ".join(map(str, files)))
-        raise KeyboardInterrupt
-    if not info.complete:
+    elif not info.complete:
         log.warning("%s is partial, since the run that saved its detections was interrupted", files[0])
     return files
 

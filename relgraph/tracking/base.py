@@ -74,20 +74,20 @@ class OnlineTracker(ABC):
             raise InputError(f"{type(self).__name__} looks at the frames: pass image=")
         if not self.needs_images and boxes is None:
             raise InputError(f"{type(self).__name__} needs boxes; pass [] for a frame that has none")
-        detections = None if boxes is None else Detections.of(boxes, scores, classes)
-        frame = self.stream.check(detections, image if self.uses_images or self.needs_images else None, timestamp, warp)
+        image = image if self.uses_images or self.needs_images else None
+        frame = self.stream.check(boxes, scores, classes, image=image, timestamp=timestamp, warp=warp)
         return self._step(self.stream.accept(frame, scored=not self.needs_images))
 
     def save_state(self, path: str | Path) -> None:
         """Write all that is needed to go on from this frame. Settings and weights are not part of it."""
-        write_state(path, type(self).__name__, self._tables(), self._facts() | {"counters": vars(self.counters)})
+        state = {name: table.columns() for name, table in self._tables().items()}
+        write_state(path, type(self).__name__, state, self._facts() | {"counters": vars(self.counters)})
 
     def load_state(self, path: str | Path) -> None:
         """Go on from a state that a tracker with the same model and settings saved."""
         state, facts = read_state(path, type(self).__name__)
         restore(path, self._tables(), self._adapt(path, state, facts))
-        self.stream.counters = Counters(**facts["counters"])
-        self.stream.scores.refresh()
+        self.stream.resume(facts["counters"])
 
     @abstractmethod
     def _columns(self) -> dict[str, Any]:

@@ -50,7 +50,11 @@ class Detections:
     @classmethod
     def concatenate(cls, *parts: Self) -> Self:
         """All rows of all parts, in order."""
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+        return (
+            parts[0]
+            if len(parts) == 1
+            else cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+        )
 
     def __len__(self) -> int:
         return len(self.boxes)

@@ -7,7 +7,6 @@ import numpy as np
 
 from relgraph.detection.faster_rcnn import Detector, Features
 from relgraph.errors import InputError
-from relgraph.motion.alignment import SKETCH_SHAPE
 from relgraph.tracking.picture import Picture, look
 from relgraph.tracking.table import Table
 
@@ -38,20 +37,14 @@ class FrameFeatures:
         return self.picture.describe(boxes)
 
 
-class FeatureExtractor(Table):
-    """Turns one video's frames, in order, into their features.
+def extract(image: Any, detector: Detector, memory: Table) -> FrameFeatures:
+    """The features of a video's next frame: an RGB ``uint8`` image, or its features from an earlier run.
 
-    It is a table whose one row is the last frame, so a tracker that keeps it as an attribute saves it with its state.
+    ``memory`` keeps the frame before, as for :func:`~relgraph.tracking.picture.look`.
     """
-
-    def __init__(self) -> None:
-        super().__init__(last=np.zeros(SKETCH_SHAPE, np.float32))
-
-    def extract(self, image: Any, detector: Detector) -> FrameFeatures:
-        """Look at the next frame: an RGB ``uint8`` image, or its features from an earlier run."""
-        if isinstance(image, FrameFeatures):
-            if image.detector != detector.fingerprint:
-                raise InputError("these frames were cached for another detector: cache them with the tracker's own")
-            return image
-        picture = look(image, self)
-        return FrameFeatures(detector.features(image), picture.warp, picture.thumbnail, detector.fingerprint)
+    if isinstance(image, FrameFeatures):
+        if image.detector != detector.fingerprint:
+            raise InputError("these frames were cached for another detector: cache them with the tracker's own")
+        return image
+    picture = look(image, memory)
+    return FrameFeatures(detector.features(image), picture.warp, picture.thumbnail, detector.fingerprint)

@@ -1,10 +1,10 @@
 """Running a tracker or a detector over a sequence."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from itertools import count, repeat
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -14,15 +14,45 @@ from relgraph.errors import InputError
 from relgraph.tracking.base import OnlineTracker
 from relgraph.tracking.detections import Detections
 from relgraph.tracking.result import Tracks
+from relgraph.tracking.stream import Stream
+
+if TYPE_CHECKING:
+    from relgraph.tracking.relation.multi import MultiStreamTracker
 
 log = logging.getLogger(__name__)
 
 Detect = Callable[[np.ndarray], tuple[Any, ...]]
+Update = tuple[int, dict[str, Any]]
+Frames = Iterable[tuple[int, Any, Any]]  # each frame's number, its image or None, and its boxes
 
 
-def track_sequence(tracker: OnlineTracker, sequence: Sequence, detector: Detect | None = None) -> BoxTable:
-    """All tracks of a sequence: from ``detector`` if given, else its detections, else the tracker's own detector."""
-    return BoxTable.concatenate(tracks.table(number) for number, _, tracks in follow(tracker, sequence, detector))
+class OfflineTracker(Protocol):
+    """Sees all of a sequence's detections before it answers."""
+
+    def track(self, detections: BoxTable) -> BoxTable: ...
+
+
+def join(frames: Frames) -> BoxTable:
+    """The boxes of all frames."""
+    return BoxTable.concatenate(table for _, _, table in frames)
+
+
+def track_sequence(
+    tracker: OnlineTracker | OfflineTracker,
+    sequence: Sequence,
+    detector: Detect | None = None,
+    collect: Callable[[Frames], BoxTable] = join,
+    images: bool = False,
+) -> BoxTable:
+    """All tracks of a sequence: from ``detector`` if given, else its detections, else the tracker's own detector.
+
+    ``collect`` joins the frames as they come: with their tracks, or for an offline tracker their detections. It gets
+    their images if anything reads them, or ``images`` asks for them.
+    """
+    if not isinstance(tracker, OnlineTracker):
+        return tracker.track(collect(read_frames(sequence, detector)))
+    frames = follow(tracker, sequence, detector, images)
+    return collect((number, image, tracks.table(number)) for number, image, tracks in frames)
 
 
 def follow(
@@ -33,19 +63,25 @@ def follow(
     Images are read only if the tracker uses them, ``detector`` needs them, or ``images`` asks for them. When they are
     not, frames with neither a box nor a live track pass at no cost, and are not yielded.
     """
-    upcoming = sequence.frames.start
     images = images or tracker.needs_images or (tracker.uses_images and sequence.footage is not None)
-    for number, image, found in read_frames(sequence, detector, images):
-        yield from _wait(tracker, sequence, range(upcoming, number))
-        given = () if found is None else (found.boxes, found.scores, found.classes)
+    for number, arguments in _updates(tracker.stream, sequence, detector, images):
         try:
-            tracks = tracker.update(*given, image=image, timestamp=_timestamp(sequence, number))
+            tracks = tracker.update(**arguments)
         except InputError as error:
             raise InputError(f"{sequence.name}, frame {number}: {error}") from error
-        yield number, image, tracks
-        upcoming = number + 1
-    if detector is None and not images:
-        yield from _wait(tracker, sequence, range(upcoming, sequence.frames.stop))
+        yield number, arguments.get("image"), tracks
+
+
+def follow_together(tracker: "MultiStreamTracker", sequences: list[Sequence]) -> Iterator[tuple[str, int, Tracks]]:
+    """Yield the name, the number and the tracks of each frame of sequences with detections, which run side by side."""
+    streams = [tracker.add(each.name, each.frame_rate, each.image_size) for each in sequences]
+    pending = {
+        each.name: _updates(stream, each, None, each.footage is not None)
+        for stream, each in zip(streams, sequences, strict=True)
+    }
+    while frames := {name: frame for name, updates in pending.items() if (frame := next(updates, None))}:
+        results = tracker.update({name: arguments for name, (_, arguments) in frames.items()})
+        yield from ((name, number, results[name]) for name, (number, _) in frames.items())
 
 
 def read_frames(
@@ -72,13 +108,25 @@ def read_frames(
         log.warning("%s ends at frame %d, so %d later detections were left out", sequence.name, number, late)
 
 
-def _wait(tracker: OnlineTracker, sequence: Sequence, frames: range) -> Iterator[tuple[int, None, Tracks]]:
+def _updates(stream: Stream, sequence: Sequence, detector: Detect | None, images: bool) -> Iterator[Update]:
+    """The number of each frame that a stream has to see, and the arguments of its ``update``."""
+    upcoming = sequence.frames.start
+    for number, image, found in read_frames(sequence, detector, images):
+        yield from _wait(stream, sequence, range(upcoming, number))
+        given = {} if found is None else {"boxes": found.boxes, "scores": found.scores, "classes": found.classes}
+        yield number, given | {"image": image, "timestamp": _timestamp(sequence, number)}
+        upcoming = number + 1
+    if detector is None and not images:
+        yield from _wait(stream, sequence, range(upcoming, sequence.frames.stop))
+
+
+def _wait(stream: Stream, sequence: Sequence, frames: range) -> Iterator[Update]:
     """Let frames without boxes pass. Once the last track has ended, only the clock moves."""
     for number in frames:
-        if not len(tracker.tracks):
-            tracker.stream.idle(frames.stop - number, _timestamp(sequence, frames.stop - 1))
+        if not len(stream.tracks):
+            stream.idle(frames.stop - number, _timestamp(sequence, frames.stop - 1))
             return
-        yield number, None, tracker.update([], timestamp=_timestamp(sequence, number))
+        yield number, {"boxes": [], "timestamp": _timestamp(sequence, number)}
 
 
 def _timestamp(sequence: Sequence, number: int) -> float | None:

@@ -18,7 +18,8 @@ from relgraph.data.sequence import Footage, Sequence
 from relgraph.data.video import VideoFile
 from relgraph.detection.faster_rcnn import Detector, Features
 from relgraph.errors import InputError
-from relgraph.tracking.frame_features import FeatureExtractor, FrameFeatures
+from relgraph.tracking.frame_features import FrameFeatures, extract
+from relgraph.tracking.picture import sketches
 
 log = logging.getLogger(__name__)
 
@@ -77,12 +78,12 @@ def cached(sequence: Sequence, detector: Detector, cache: str | Path) -> Sequenc
 
 
 def _fill(folder: Path, sequence: Sequence, footage: Footage, detector: Detector) -> None:
-    extractor, done = FeatureExtractor(), len(list(folder.glob(FILES)))
+    last_frame, done = sketches(), len(list(folder.glob(FILES)))
     try:
         for index, image in enumerate(tqdm(footage, sequence.name, len(sequence.frames), leave=False, disable=None)):
             if index < done - 1:  # the last finished frame is seen again, for the next one's warp
                 continue
-            frame = extractor.extract(image, detector)
+            frame = extract(image, detector, last_frame)
             if index == done:
                 _require_room(folder, frame, len(sequence.frames) - done)
             if index >= done:

@@ -14,16 +14,16 @@ Columns = dict[str, np.ndarray]
 State = dict[str, Columns]
 
 
-def write_state(path: str | Path, kind: str, tables: Mapping[str, Table], facts: Mapping[str, Any]) -> None:
-    """Save the tables of a tracker of the given kind."""
+def write_state(path: str | Path, kind: str, state: State, facts: Mapping[str, Any]) -> None:
+    """Save the state of a tracker of the given kind."""
     import torch
 
     from relgraph.checkpoint import save_checkpoint
 
     tensors = {
         f"{name}.{column}": torch.from_numpy(values.copy())
-        for name, table in tables.items()
-        for column, values in table.columns().items()
+        for name, columns in state.items()
+        for column, values in columns.items()
     }
     save_checkpoint(path, f"{kind} state", tensors, facts)
 
@@ -52,12 +52,12 @@ def _from_format_1(state: State) -> State:
     """Format 1 knew no cadence, and kept either the latest scores or only their extremes."""
     scores = np.zeros(0)
     if "stream" in state:
-        scores, state["history"] = state["stream"]["score"], state["stream"]
+        scores = state["stream"]["score"]
     elif "scale" in state and state["scale"]["graded"][0]:
         scores = np.repeat([state["scale"]["lowest"], state["scale"]["highest"]], 2)
     best = find_scale(scores).probabilities(scores).max() if len(scores) else 0
     state["scores"] = {"score": scores, "best": 0 * scores + best}
     state["cadence"] = {"time": np.zeros(0)}
     if "eye" in state:
-        state["extractor"] = state.pop("eye")
+        state["last_frame"] = state.pop("eye")
     return state

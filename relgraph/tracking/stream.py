@@ -2,11 +2,13 @@
 
 import logging
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from relgraph.data.images import as_rgb
 from relgraph.errors import InputError
 from relgraph.tracking.cadence import Cadence
 from relgraph.tracking.detections import Detections, as_array
@@ -58,6 +60,11 @@ class Counters:
     skipped: int = 0
 
 
+def track_table(columns: Mapping[str, Any]) -> Table:
+    """An empty table of tracks, with a tracker's own columns after those that all share."""
+    return Table(id=0, label=-1, row=-1, gap=0.0, **columns)
+
+
 class Stream:
     """One video's live tracks, clock and counters, and what it has shown of its detector.
 
@@ -78,14 +85,23 @@ class Stream:
         check_source(frame_rate, image_size)
         check_range(0, 1, min_score=min_score)
         self.frame_rate, self.image_size, self.min_score = frame_rate, image_size, min_score
-        self.tracks = Table(id=0, label=-1, row=-1, gap=0.0, **columns)
+        self.tracks = track_table(columns)
+        self.columns = columns
         self.counters, self.scores, self.cadence = Counters(), ScoreStatistics(), Cadence(frame_rate)
         self._noticed: set[str] = set()
 
     def check(
-        self, detections: Detections | None, image: Any = None, timestamp: float | None = None, warp: Any = None
+        self,
+        boxes: Any = None,
+        scores: Any = None,
+        classes: Any = None,
+        *,
+        image: Any = None,
+        timestamp: float | None = None,
+        warp: Any = None,
     ) -> Frame:
         """The next frame without its unusable boxes, or an error. Nothing changes until it is accepted."""
+        detections = None if boxes is None else Detections.of(boxes, scores, classes)
         counters, dropped = self.counters, 0
         seconds = self._elapsed(timestamp)
         if detections is not None:
@@ -94,7 +110,9 @@ class Stream:
                 detections.check_format(counters.accepted, counters.dropped)
                 detections = detections[usable]
         time = counters.time + seconds if timestamp is None else float(timestamp)
-        return Frame(detections, seconds, time, None if warp is None else _checked_warp(warp), image, dropped)
+        return Frame(
+            detections, seconds, time, None if warp is None else _checked_warp(warp), _checked_image(image), dropped
+        )
 
     def accept(self, frame: Frame, scored: bool = True) -> Frame:
         """Move on to a checked frame, and return it without the boxes under the floor, if their scores count."""
@@ -104,6 +122,8 @@ class Stream:
         counters.dropped += frame.dropped
         self.tracks.gap[:] += frame.seconds
         self.tracks.row[:] = -1
+        if isinstance(frame.image, np.ndarray):
+            self.image_size = frame.image.shape[1], frame.image.shape[0]
         if found is None or not len(found):
             return frame
         counters.accepted += len(found)
@@ -146,6 +166,11 @@ class Stream:
         """All state but the counters."""
         return {"tracks": self.tracks, "scores": self.scores.recent, "cadence": self.cadence.detected}
 
+    def resume(self, counters: Mapping[str, Any]) -> None:
+        """Go on with saved counters, once the tables have been restored."""
+        self.counters = Counters(**counters)
+        self.scores.refresh()
+
     def _elapsed(self, timestamp: float | None) -> float:
         if timestamp is not None and not math.isfinite(timestamp):
             raise InputError(f"the timestamp must be a number of seconds; got {timestamp}")
@@ -160,8 +185,8 @@ class Stream:
             self.counters.outside += int(np.count_nonzero(outside.any(axis=1)))
             if self.counters.outside >= EVIDENCE and self.picture() is None:
                 self._notice(
-                    "boxes lie outside the picture of {}x{}, so they are tracked without it: image_size is the width "
-                    "and then the height, and boxes must be in the pixels of the frames given".format(*self.image_size)
+                    "boxes lie outside the picture of {:g}x{:g}, so they are tracked without it: image_size is "
+                    "width, then height, and boxes must be in the frames' own pixels".format(*self.image_size)
                 )
 
     def _notice(self, message: str) -> None:
@@ -181,6 +206,11 @@ def check_source(frame_rate: float, image_size: tuple[int, int] | None = None) -
         raise InputError(f"the frame rate must be a positive number, from 1e-6 to 1e6; got {frame_rate}")
     if image_size is not None and (len(image_size) != 2 or min(image_size) <= 0):
         raise InputError(f"image_size must be a width and a height in pixels; got {image_size}")
+
+
+def _checked_image(image: Any) -> Any:
+    """Cached features stand in for an image as they are."""
+    return image if image is None or hasattr(image, "picture") else as_rgb(image)
 
 
 def _checked_warp(warp: Any) -> np.ndarray:

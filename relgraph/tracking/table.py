@@ -12,14 +12,14 @@ class Table:
     """
 
     records: np.ndarray
-    _default: np.ndarray
+    default: np.ndarray
 
     def __init__(self, **templates: np.ndarray | float) -> None:
         """Each template is one row's default value, and gives its column a shape and a type."""
         values = {name: np.asarray(value) for name, value in templates.items()}
         layout = np.dtype([(name, value.dtype, value.shape) for name, value in values.items()], align=True)
         default = np.array([tuple(values.values())], layout)
-        self.__dict__.update(_default=default, records=default[:0])
+        self.__dict__.update(default=default, records=default[:0])
 
     def __getattr__(self, name: str) -> np.ndarray:
         try:
@@ -43,7 +43,7 @@ class Table:
     def append(self, count: int, **values: np.ndarray | float) -> None:
         """Add rows at the end, with the defaults in the columns that are not given."""
         if count:
-            new = self._default.repeat(count)
+            new = self.default.repeat(count)
             for name, value in values.items():
                 new[name] = value
             self.records = join([self.records, new])

@@ -15,9 +15,10 @@ from relgraph.detection.loading import require_faster_rcnn
 from relgraph.errors import InputError
 from relgraph.tracking.base import OnlineTracker
 from relgraph.tracking.detections import Detections
-from relgraph.tracking.frame_features import FeatureExtractor, FrameFeatures
+from relgraph.tracking.frame_features import FrameFeatures, extract
 from relgraph.tracking.life_cycle import LifeCycle
 from relgraph.tracking.matching import match_globally, unmatched
+from relgraph.tracking.picture import sketches
 from relgraph.tracking.result import Tracks
 from relgraph.tracking.state import State
 from relgraph.tracking.stream import Frame
@@ -113,15 +114,16 @@ class Tracktor(OnlineTracker):
 
     def reset(self) -> None:
         super().reset()
-        self.extractor = FeatureExtractor()
+        self.last_frame = sketches()
 
     def _columns(self) -> dict[str, Any]:
         own = {"score": 0.0, "appearance": np.zeros(histograms.LENGTH, np.float32)}
         return self.life.columns() | own | (self.heads.columns() if self.heads else {})
 
     def _step(self, frame: Frame) -> Tracks:
-        view = self.extractor.extract(frame.image, self.detector)
+        view = extract(frame.image, self.detector, self.last_frame)
         self._predict(frame, view)
+        self.tracks.lost |= frame.seconds > max(self.settings.patience, 1, 1.5 * self.stream.cadence.interval())
         followed = np.flatnonzero(~self.tracks.lost)
         boxes, scores, candidates = self._regress(view, followed, frame.detections)
         self._follow(view, followed, boxes, scores, frame.seconds)

@@ -101,8 +101,7 @@ def open_corpus(
 
 def with_simulated_detections(sequence: Sequence) -> Sequence:
     """The sequence as one fixed, made-up detector of middling skill sees it."""
-    assert sequence.truth is not None
-    people = sequence.truth.people()
+    people = sequence.scored_truth()
     if len(np.unique(people.visibility)) == 1:
         frames = people.by_frame(np.unique(people.frames))
         people = BoxTable.concatenate(replace(part, visibility=visible_share(part.boxes)) for part in frames)

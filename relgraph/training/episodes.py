@@ -28,7 +28,10 @@ def random_episode(sequence: Sequence, frames: int, rng: np.random.Generator) ->
     rate = sequence.frame_rate / stride * np.exp(rng.normal(0, 0.15)) * rng.choice([1, 2], p=[0.96, 0.04])
 
     truth = _select(sequence.truth, numbers)
-    truth = _with_visibility(truth[np.isin(truth.classes, PEOPLE_AND_LOOKALIKES)], len(numbers))
+    if sequence.mot_rules:  # a detector finds lookalikes too, and reporting them is neither right nor wrong
+        truth = truth[np.isin(truth.classes, PEOPLE_AND_LOOKALIKES)]
+        truth = replace(truth, scores=truth.scores * np.isin(truth.classes, (-1, 1)))
+    truth = _with_visibility(truth, len(numbers))
     size = sequence.image_size or tuple(sequence.truth.boxes[:, 2:].max(0))
     if rng.random() < 0.07 and len(truth):
         truth = _staged(truth, size, len(numbers), rate, rng)
@@ -45,7 +48,7 @@ def random_episode(sequence: Sequence, frames: int, rng: np.random.Generator) ->
 
     camera = _Camera(size, len(numbers), rate, len(truth) / len(numbers), rng)
     known_size = camera.size if sequence.image_size and rng.random() < 0.75 else None
-    detections = camera.film(_rescore(detections, rng))
+    detections = camera.film(_rescore(replace(detections, classes=np.full(len(detections), -1)), rng))
     return Sequence(sequence.name, rate, range(len(numbers)), known_size, None, detections, camera.film(truth))
 
 

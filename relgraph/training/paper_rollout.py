@@ -13,8 +13,9 @@ from relgraph.data.sequence import Sequence
 from relgraph.data.table import BoxTable
 from relgraph.detection.faster_rcnn import Detector
 from relgraph.errors import InputError
-from relgraph.tracking.frame_features import FeatureExtractor, FrameFeatures
+from relgraph.tracking.frame_features import FrameFeatures, extract
 from relgraph.tracking.life_cycle import LifeCycle
+from relgraph.tracking.picture import sketches
 from relgraph.tracking.table import Table
 from relgraph.tracking.tracktor import TracktorSettings
 
@@ -43,9 +44,9 @@ def roll_out(sequence: Sequence, detector: Detector, rng: np.random.Generator) -
     """Follow each person by regression. One who is lost coasts, until the head knows them again near their true box."""
     if sequence.footage is None or sequence.image_size is None or sequence.truth is None:
         raise InputError(f"{sequence.name}: training the paper's model needs images and gt/gt.txt")
-    extractor = FeatureExtractor()
-    views = (extractor.extract(image, detector) for image in sequence.footage)
-    truths = sequence.truth.people().by_frame(sequence.frames)
+    last_frame = sketches()
+    views = (extract(image, detector, last_frame) for image in sequence.footage)
+    truths = sequence.scored_truth().by_frame(sequence.frames)
     frames = list(_steps(zip(views, truths, strict=False), detector, 1 / sequence.frame_rate, rng))
     return PaperRollout(
         sequence.image_size, {name: np.concatenate([rows[name] for rows in frames]) for name in frames[0]}

@@ -6,7 +6,6 @@ training tracks a fresh episode every few steps, whose clips push out the oldest
 
 from collections import deque
 from collections.abc import Mapping
-from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -14,19 +13,23 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch_geometric.data import Batch
 from torch_geometric.utils import scatter
 from torchvision.ops import box_area, generalized_box_iou_loss
 
 from relgraph.data.sequence import Sequence
 from relgraph.errors import InputError
-from relgraph.nn.relation_model import RelationModel
+from relgraph.nn.relation_model import MatchInputs, RelationModel
+from relgraph.tracking.relation.engine import Engine
 from relgraph.training.episodes import random_episode
-from relgraph.training.loop import Objective, fit
+from relgraph.training.loop import RESUME_FILE, Objective, fit
 from relgraph.training.rollout import Clip, Rollout
+from relgraph.training.upgrade import upgrade_state
 
 CLIP_FRAMES = 48
 EPISODE_CLIPS = (2, 6)  # at least and at most
 POOL_CLIPS = 2400
+EPISODES_AT_ONCE = 16
 
 
 def train_relation(
@@ -56,14 +59,13 @@ def train_relation(
         trainer: Arguments for ``lightning.Trainer``.
     """
     for sequence in sequences:
-        if sequence.truth is None or len(np.unique(sequence.truth.people().frames)) < 2:
-            raise InputError(
-                f"{sequence.name}: training needs ground truth with people (class 1 or none) in two frames or more"
-            )
+        if len(np.unique(sequence.scored_truth().frames)) < 2:
+            raise InputError(f"{sequence.name}: training needs ground truth in two frames or more")
     weights = np.array(shares or [np.sqrt(len(sequence.frames)) for sequence in sequences])
     objective = RelationObjective(
         model, sequences, weights / weights.sum(), steps, batch_size, learning_rate, fresh_episodes
     )
+    upgrade_state(folder / RESUME_FILE, model, _grouped)
     fit(objective, steps, folder, seed, trainer)
     path = folder / "model.safetensors"
     model.cpu().eval().save(path)
@@ -88,77 +90,90 @@ class RelationObjective(Objective):
         self.batch_size, self.learning_rate, self.fresh_episodes = batch_size, learning_rate, fresh_episodes
         self.guided_steps, self.least_clips = min(steps // 4, 150), min(max(steps // 4, batch_size), 140)
         self.pool: deque[Clip] = deque(maxlen=POOL_CLIPS)
+        self.owed = 0.0  # episodes
         self.steps_done: Tensor
         self.register_buffer("steps_done", torch.tensor(0))
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
         named = dict(self.model.named_parameters())
-        hidden = {
-            name for name, weight in named.items() if weight.dim() == 2 and len(weight) > 1 and "heads" not in name
-        }
-        matrices, others = (
-            [weight for name, weight in named.items() if (name in hidden) == side] for side in (True, False)
-        )
+        matrices, others = ([named[name] for name in group] for group in _grouped(named))
         return [
             torch.optim.Muon(matrices, self.learning_rate, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
             torch.optim.AdamW(others, self.learning_rate, (0.9, 0.98), weight_decay=0.01, fused=True),
         ]
 
-    def batch(self, rng: np.random.Generator) -> dict[str, Tensor]:
-        for _ in range(int(self.fresh_episodes + rng.random())):
-            self._run_episode(rng)
-        for _ in range(20 * self.least_clips):
+    def batch(self, rng: np.random.Generator) -> Batch:
+        self.owed += self.fresh_episodes
+        if self.owed >= (together := min(EPISODES_AT_ONCE, max(self.least_clips // 8, 1))):
+            self._roll_out(int(self.owed), rng)
+            self.owed %= 1
+        for _ in range(20 * self.least_clips // together):
             if len(self.pool) >= self.least_clips:
-                return _collate([self.pool[index] for index in rng.integers(len(self.pool), size=self.batch_size)])
-            self._run_episode(rng)
-        raise InputError("the training sequences hold too few people who stay for more than a frame")
+                rows = rng.integers(len(self.pool), size=self.batch_size)
+                return Batch.from_data_list([self.pool[row] for row in rows])
+            self._roll_out(together, rng)
+        raise InputError("the training sequences hold too few objects that stay for more than a frame")
 
-    def _run_episode(self, rng: np.random.Generator) -> None:
-        sequence = self.sequences[rng.choice(len(self.sequences), p=self.shares)]
-        episode = random_episode(sequence, CLIP_FRAMES * int(rng.integers(*EPISODE_CLIPS, endpoint=True)), rng)
-        on_cpu = self.model if self.steps_done.is_cpu else deepcopy(self.model).cpu()
-        self.pool += Rollout(episode, on_cpu, guided=int(self.steps_done) < self.guided_steps).clips(CLIP_FRAMES)
+    def _roll_out(self, count: int, rng: np.random.Generator) -> None:
+        episodes = [
+            random_episode(self.sequences[index], CLIP_FRAMES * int(rng.integers(*EPISODE_CLIPS, endpoint=True)), rng)
+            for index in rng.choice(len(self.sequences), count, p=self.shares)
+        ]
+        engine = Engine(self.model, self.steps_done.device)
+        self.pool += Rollout(episodes, engine, guided=int(self.steps_done) < self.guided_steps).clips(CLIP_FRAMES)
 
-    def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
         self.steps_done += 1
-        model, clip = self.model, batch["clip"]
-        r = model.encoder(
-            batch["nodes"], batch["edge_nodes"].T, batch["edge_cues"], batch["serial"], batch["frame"], clip
-        )
-        verdict = model.judge(r, batch["nodes"], batch["hypotheses"])
+        model, clip = self.model, batch.batch
+        r = model.encoder(batch.x, batch.edge_index, batch.edge_attr, batch.serial, batch.frame, clip)
+        outputs = model.read(r, batch.x, batch.hypotheses)
         # A clip of a dense crowd counts for more than a sparse one, but not in proportion.
         weight = clip.bincount().float().rsqrt()[clip]
         weight /= weight.sum()
 
-        boxes, true_boxes = _corners(verdict.offset), _corners(batch["target"])
-        wanted = weight * batch["wanted"]
-        earned = _overlap(boxes.detach(), true_boxes) * batch["wanted"]
+        boxes, true_boxes = _corners(outputs.offset), _corners(batch.target)
+        wanted = weight * batch.wanted
+        earned = _overlap(boxes.detach(), true_boxes) * batch.wanted
         report = functional.binary_cross_entropy_with_logits(
-            verdict.logit, earned, weight * batch["scored"], reduction="sum"
+            outputs.logits[:, 0], earned, weight * batch.scored, reduction="sum"
         )
 
-        expected, log_spread = model.expect(verdict.outlook, batch["next_hypotheses"])
-        errors = (batch["next_target"] - expected) / log_spread.exp()
-        surprise = (2 * (errors.square() / 3).log1p() + log_spread + 3).sum(1)  # Student's t with 3 degrees of freedom
+        expected, log_spread = (
+            model.expected(outputs.forecast, batch.next_hypotheses),
+            model.log_spread(outputs.forecast),
+        )
+        errors = (batch.next_target - expected) / log_spread.exp()
+        misfit = (2 * (errors.square() / 3).log1p() + log_spread + 3).sum(1)  # Student's t with 3 degrees of freedom
 
-        node, correct = batch["pair_node"], batch["pair_correct"]
-        frame = clip * CLIP_FRAMES + (batch["frame"] - 1) % CLIP_FRAMES
-        pairs = batch["next_hypotheses"], batch["next_sizes"], node, batch["pair_offsets"], batch["pair_cues"]
-        logits = model.match(verdict.outlook, *pairs, frame)
-        pair_weight = weight[node] * batch["pair_weight"]
+        (node, detection), correct = batch.pair_index, batch.pair_correct
+        logits = model.match_stages(match_inputs(batch, outputs.forecast))
+        pair_weight = weight[node] * batch.pair_weight
         match = [
             functional.binary_cross_entropy_with_logits(
-                _among_rivals(stage, node, batch["pair_detection"]), correct.float(), pair_weight, reduction="sum"
+                _among_rivals(stage, node, detection), correct.float(), pair_weight, reduction="sum"
             )
             for stage in logits
         ]
         return {
             "box": 3 * (wanted * generalized_box_iou_loss(boxes, true_boxes)).sum(),
             "report": 2 * report,
-            "recall": functional.binary_cross_entropy_with_logits(verdict.recall, batch["recall"][clip]),
-            "next": 0.15 * (weight * batch["next_known"] * surprise).sum(),
+            "recall": functional.binary_cross_entropy_with_logits(outputs.logits[:, 1], batch.recall),
+            "next": 0.15 * (weight * batch.next_known * misfit).sum(),
             "match": 2.4 * match[-1] + 0.6 * match[0],
         }
+
+
+def _grouped(weights: Mapping[str, Tensor]) -> list[list[str]]:
+    """The names of the hidden layers' matrices, which Muon trains, and of the other weights."""
+    hidden = [name for name, weight in weights.items() if weight.dim() == 2 and len(weight) > 1 and "heads" not in name]
+    return [hidden, [name for name in weights if name not in hidden]]
+
+
+def match_inputs(batch: Batch, forecast: Tensor) -> MatchInputs:
+    """What the nodes of some clips met in their next frames."""
+    frame, frames = batch.batch * CLIP_FRAMES + batch.frame, batch.frame.new_empty(batch.num_graphs * CLIP_FRAMES + 1)
+    pairs = batch.pair_index, batch.pair_offsets, batch.pair_attr
+    return MatchInputs(forecast, batch.next_hypotheses, batch.next_sizes, frame, frames, *pairs)
 
 
 def _among_rivals(logits: Tensor, track: Tensor, detection: Tensor, rounds: int = 2) -> Tensor:
@@ -186,20 +201,3 @@ def _corners(offsets: Tensor) -> Tensor:
 def _overlap(a: Tensor, b: Tensor) -> Tensor:
     shared = (torch.minimum(a[:, 2:], b[:, 2:]) - torch.maximum(a[:, :2], b[:, :2])).clamp(min=0).prod(1)
     return shared / (box_area(a) + box_area(b) - shared)
-
-
-def _collate(clips: list[Clip]) -> dict[str, Tensor]:
-    """Join clips into one graph, with what each node meets in the next frame in that node's row."""
-    parts, nodes, detections = [], 0, 0
-    for index, clip in enumerate(clips):
-        count = len(clip["nodes"])
-        shifted = {name: clip[name] + nodes for name in ("edge_nodes", "next_node", "pair_node")}
-        parts.append(
-            clip | shifted | {"clip": np.full(count, index), "pair_detection": clip["pair_detection"] + detections}
-        )
-        nodes, detections = nodes + count, detections + clip["pair_detection"].max() + 1
-    batch = {name: torch.from_numpy(np.concatenate([part[name] for part in parts])) for name in parts[0]}
-    rows = batch.pop("next_node")
-    for name, default in {"next_hypotheses": 0, "next_sizes": 1, "next_target": 0, "next_known": False}.items():
-        batch[name] = batch[name].new_full((nodes, *batch[name].shape[1:]), default).index_copy_(0, rows, batch[name])
-    return batch

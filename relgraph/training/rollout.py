@@ -1,166 +1,141 @@
-"""Running the relation tracker on an episode, and labelling what it met with the ground truth."""
+"""Running the engine on episodes, with an oracle beside its matcher, and cutting what it met into labelled clips."""
 
 from collections import defaultdict
 from typing import Any
 
 import numpy as np
+import torch
+from torch_geometric.data import Data
 
-from relgraph.boxes import iou
 from relgraph.data.sequence import Sequence
-from relgraph.motion.kalman import decode, encode
-from relgraph.nn.relation_model import RelationModel
-from relgraph.tracking import cues, motion
-from relgraph.tracking.detections import Detections
-from relgraph.tracking.matching import match_globally
-from relgraph.tracking.relation import RelationTracker
+from relgraph.motion.kalman import encode
+from relgraph.tracking.relation.engine import Candidates, Engine, Observation, Passage
+from relgraph.tracking.relation.memory import Memory
+from relgraph.tracking.relation.records import COLUMNS
+from relgraph.tracking.scores import MIN_SCORE
+from relgraph.tracking.stream import Stream
+from relgraph.training.oracle import Oracle, Truth
 
-Clip = dict[str, np.ndarray]
-NOBODY = 0  # the person behind a false detection; real ones count from 1
-EVIDENCE_SECONDS = 0.7
+Log = dict[str, list[np.ndarray]]
 
 
-class Rollout(RelationTracker):
-    """A tracker that records its inputs beside the right answers.
+class Clip(Data):
+    """Consecutive frames of one episode as one graph, with a node for each track in each frame.
 
-    A track stands for the person behind its last few detections: one wrong frame should be undone, but two should
-    not, or the model learns to swap back and forth. If several stand for one person, the one with the most evidence
-    owns that person, and the others are duplicates that should be neither matched nor reported.
-
-    Args:
-        episode: Frames numbered from 0, with detections and ground truth.
-        model: The model that is being trained.
-        guided: Act on the right answers, and not on the model's.
+    Attributes named ``next_*`` and ``pair_*`` are what the nodes met in their next frame.
     """
 
-    def __init__(self, episode: Sequence, model: RelationModel, guided: bool) -> None:
-        assert episode.truth is not None
-        self.episode, self.guided, self.identities = episode, guided, np.unique(episode.truth.ids)
-        self.people = len(self.identities) + 1
-        super().__init__(episode.frame_rate, episode.image_size, model)
+    def __inc__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
+        if key == "pair_index":
+            return torch.tensor([[self.num_nodes], [int(value[1].max()) + 1]])
+        return super().__inc__(key, value, *args, **kwargs)
+
+
+class Rollout:
+    """Episodes that run side by side.
+
+    Args:
+        episodes: Frames numbered from 0, with detections and ground truth. A true box with a score of 0 does not count.
+        engine: It holds the model that is being trained.
+        guided: Act on the right matches, and not on the model's.
+    """
+
+    def __init__(self, episodes: list[Sequence], engine: Engine, guided: bool = False) -> None:
+        self.episodes = sorted(episodes, key=lambda episode: -len(episode.frames))  # so the last are the first to end
+        self.engine, self.guided, self.truth = engine, guided, _truth_by_frame(self.episodes)
+        self.oracle, self.earned = Oracle(self.truth.present.shape[2]), np.zeros(len(episodes))
+        self.nodes: Log = defaultdict(list)
+        self.edges: Log = defaultdict(list)
+        self.pairs: Log = defaultdict(list)
+        self.next: Log = defaultdict(list)
+        self.rows = self.serials = np.zeros(0, np.int64)  # of each live track: its last node, and its first
+        self.node_count = self.detection_count = 0
 
     def clips(self, length: int) -> list[Clip]:
-        """Run the episode, and cut its record into clips of ``length`` frames."""
-        episode, clips = self.episode, []
-        self.earned = 0.0
-        assert episode.truth is not None and episode.detections is not None
-        frames = zip(episode.truth.by_frame(episode.frames), episode.detections.by_frame(episode.frames), strict=True)
-        for number, (truth, found) in enumerate(frames):
-            if number % length == 0:
-                self.log: dict[str, list[np.ndarray]] = defaultdict(list)
-                self.node_count = self.detection_count = 0
-                clips.append(self.log)
-            present = self.identities.searchsorted(truth.ids) + 1
-            self.true_boxes = np.tile([0.0, 0, 1, 1], (self.people, 1))
-            self.present, self.unscored = np.zeros((2, self.people), bool)
-            self.true_boxes[present], self.present[present] = truth.boxes, True
-            self.unscored[present] = ~np.isin(truth.ids, truth.people().ids)
-            self.update(found.boxes, found.scores)
-        recall = {"recall": np.array([self.earned / max(len(episode.truth.people()), 1)], np.float32)}
-        logs = (log for log in clips if "pair_node" in log)
-        return [{name: np.concatenate(parts) for name, parts in log.items()} | recall for log in logs]
+        """Run the episodes, and cut their record into clips of ``length`` frames."""
+        episodes, model = self.episodes, self.engine.model
+        memories = [Memory(Stream(each.frame_rate, each.image_size, MIN_SCORE, COLUMNS), model) for each in episodes]
+        tables = [each.detections.by_frame(each.frames) for each in episodes if each.detections is not None]
+        for number in episodes[0].frames:
+            running = [memory for memory, each in zip(memories, episodes, strict=True) if number in each.frames]
+            passages, observations = [], []
+            for memory, found in zip(running, map(next, tables), strict=False):
+                frame = memory.stream.accept(memory.stream.check(found.boxes, found.scores, found.classes))
+                assert frame.detections is not None
+                passages.append(Passage(frame.seconds))
+                observations.append(Observation(frame.detections))
+            self._step(number, running, passages, observations)
+        return self._cut(length)
 
-    def _columns(self) -> dict[str, Any]:
-        return super()._columns() | {
-            "recent": np.zeros(self.people),
-            "evidence": np.zeros(self.people),
-            "node": -1,
-            "serial": -1,
-        }
+    def _step(self, number: int, memories: list[Memory], passages: list[Passage], seen: list[Observation]) -> None:
+        truth = Truth(*(part[number, : len(memories)] for part in self.truth))
+        prediction = self.engine.predict(memories, passages)
+        self.oracle.keep(np.arange(len(prediction.tracks)))
+        step = self.engine.update(prediction, seen, lambda candidates: self._match(candidates, truth))
 
-    def _match(self, pairs: cues.Pairs, detections: Detections) -> tuple[np.ndarray, np.ndarray]:
-        tracks = self.tracks
-        person = tracks.recent.argmax(1)
-        owner = _best_for_each(person, tracks.evidence[np.arange(len(tracks)), person])
-        overlap = iou(decode(motion.anchors(tracks))[:, None], detections.boxes)
-
-        gains = (iou(self.true_boxes[:, None], detections.boxes) - 0.3) * self.present[:, None]
-        gains[person[owner]] += 0.2 * overlap[owner] * (gains[person[owner]] > 0)  # in doubt, nothing has changed
-        people, found = match_globally(gains)
-        self.sources = np.full(len(detections), NOBODY)
-        self.sources[found] = people
-        self.earned += iou(self.true_boxes[people], detections.boxes[found])[~self.unscored[people]].sum()
-
-        right = np.zeros(overlap.shape)
-        own = owner[pairs.track] & (person[pairs.track] == self.sources[pairs.detection])
-        spare = ~owner[pairs.track] * (overlap[pairs.track, pairs.detection] - 0.35)
-        right[pairs.track, pairs.detection] = np.where(own, 10, spare)
-        rows, found = match_globally(right)
-        if self.node_count and len(pairs.track):
-            self._record_pairs(pairs, rows, found, np.where(owner, person, NOBODY))
-        self.detection_count += len(detections)
-        self.source_rows = detections.rows
-        return (rows, found) if self.guided else super()._match(pairs, detections)
-
-    def _record_pairs(self, pairs: cues.Pairs, rows: np.ndarray, found: np.ndarray, owned: np.ndarray) -> None:
-        partner = np.full(len(self.tracks), -1)
-        partner[rows] = found
-        correct = partner[pairs.track] == pairs.detection
-        target, known = self._local(owned), self.present[owned]
-        target[pairs.track[correct]] = pairs.offsets[correct]
-        # Finding someone again is rare and decides much. What becomes of clutter decides little.
-        weight = np.where(owned == NOBODY, 0.3, 1 + np.minimum(6 * self.tracks.gap, 2.5))
-        self._record(
-            next_node=self.tracks.node.copy(),
-            next_hypotheses=pairs.hypotheses,
-            next_sizes=pairs.sizes,
-            next_target=target,
-            next_known=known,
-            pair_node=self.tracks.node[pairs.track],
-            pair_detection=pairs.detection + self.detection_count,
-            pair_offsets=pairs.offsets,
-            pair_cues=pairs.cues,
-            pair_correct=correct,
-            pair_weight=weight[pairs.track].astype(np.float32),
+        scene, graph = step.tracks["scene"].copy(), step.inputs
+        self.rows = self.node_count + np.arange(len(scene))
+        self.serials = np.where(step.origins < 0, self.rows, np.append(self.serials, 0)[step.origins])
+        inputs = {"x": graph.x.numpy(), "hypotheses": graph.hypotheses.numpy(), "serial": self.serials}
+        place = {"episode": scene, "frame": np.full(len(scene), number)}
+        _record(self.nodes, inputs | place | self.oracle.label_nodes(step, truth))
+        _record(
+            self.edges,
+            {"edge_index": graph.edge_index.numpy().T + self.node_count, "edge_attr": graph.edge_attr.numpy()},
         )
+        self.node_count += len(scene)
 
-    def _judge(self, graph: cues.Graph) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        tracks, seconds = self.tracks, 1 / self.frame_rate
-        everyone, seen = np.arange(len(tracks)), np.flatnonzero(tracks.gap == 0)
-        source = np.full(len(tracks), NOBODY)
-        source[seen] = self.sources[self.source_rows.searchsorted(tracks.row[seen])]
-        tracks.evidence *= np.exp(-seconds / EVIDENCE_SECONDS)
-        tracks.evidence[seen, source[seen]] += 1
-        real = source[seen] != NOBODY
-        tracks.recent[seen] *= np.where(real, 0.58, 0.88)[:, None]
-        tracks.recent[seen, source[seen]] += np.where(real, 1, 0.1)
+    def _match(self, candidates: Candidates, truth: Truth) -> np.ndarray:
+        partners, of_tracks, of_pairs = self.oracle.label_pairs(candidates, truth)
+        rows, (track, detection), inputs = self.rows[: len(partners)], candidates.pair_index, candidates.inputs
+        of_tracks |= {"node": rows, "next_hypotheses": inputs.hypotheses.numpy(), "next_sizes": inputs.sizes.numpy()}
+        of_pairs |= {"pair_offsets": inputs.pair_offsets.numpy(), "pair_attr": inputs.pair_attr.numpy()}
+        _record(self.next, of_tracks)
+        _record(self.pairs, of_pairs | {"pair_index": np.column_stack([rows[track], detection + self.detection_count])})
+        self.detection_count += len(candidates.detections)
+        earned = np.append(0, self.oracle.earned.cumsum())[candidates.scenes["detections"]]
+        self.earned[: len(earned)] += earned[:, 1] - earned[:, 0]
+        return partners if self.guided else self.engine.match(candidates)
 
-        boxes, person = decode(motion.anchors(tracks)), tracks.recent.argmax(1)
-        fits = self.present[person] & (iou(boxes, self.true_boxes[person]) > 0.5)
-        person = np.where((source != NOBODY) & ~fits, source, person)
-        claim = tracks.evidence[everyone, person] + 1000 * (fits | (source != NOBODY))
-        wanted = _best_for_each(person, claim) & self.present[person]
-
-        tracks.node = self.node_count + everyone
-        tracks.serial = np.where(tracks.serial < 0, self.counters.frames * 10_000 + everyone, tracks.serial)
-        self._record(
-            nodes=graph.nodes,
-            edge_nodes=graph.edges.T + self.node_count,
-            edge_cues=graph.edge_cues,
-            hypotheses=graph.hypotheses,
-            serial=tracks.serial.copy(),
-            frame=np.full(len(tracks), self.counters.frames),
-            target=self._local(person),
-            wanted=wanted,
-            scored=~(wanted & self.unscored[person]),
+    def _cut(self, length: int) -> list[Clip]:
+        nodes, edges, pairs, later = (
+            {name: np.concatenate(parts) for name, parts in log.items()}
+            for log in (self.nodes, self.edges, self.pairs, self.next)
         )
-        self.node_count += len(tracks)
-        if self.guided:
-            return np.zeros((len(tracks), 4)), 0.7 * wanted, np.ones(len(tracks))
-        return super()._judge(graph)
+        known = later.pop("node")
+        for name, values in later.items():
+            nodes[name] = np.full((self.node_count, *values.shape[1:]), name == "next_sizes", values.dtype)
+            nodes[name][known] = values
+        episode = nodes.pop("episode")
+        nodes["recall"] = (self.earned / self.truth.scored.sum(axis=(0, 2)).clip(1))[episode].astype(np.float32)
+        part, nodes["frame"] = np.divmod(nodes["frame"], length)
+        clip, clips, place = part * len(self.episodes) + episode, [], np.zeros(self.node_count, np.int64)
+        of_edges, of_pairs = clip[edges["edge_index"][:, 1]], clip[pairs["pair_index"][:, 0]]
+        for number in np.unique(of_pairs):
+            own: dict[str, np.ndarray] = {}
+            for columns, owners in ((nodes, clip), (edges, of_edges), (pairs, of_pairs)):
+                rows = np.flatnonzero(owners == number)
+                own |= {name: values.take(rows, axis=0) for name, values in columns.items()}
+            place[clip == number] = np.arange(len(own["x"]))
+            track, detection = own["pair_index"].T
+            own["pair_index"] = np.stack([place[track], np.unique(detection, return_inverse=True)[1]])
+            own["edge_index"] = np.ascontiguousarray(place[own["edge_index"].T])
+            clips.append(Clip(**{name: torch.from_numpy(values) for name, values in own.items()}))
+        return clips
 
-    def _local(self, person: np.ndarray) -> np.ndarray:
-        """The true box of a person for each track, in that track's local coordinates."""
-        offsets = (encode(self.true_boxes[person]) - motion.origins(self.tracks)) / motion.units(self.tracks)
-        return (offsets * self.present[person, None]).astype(np.float32)
 
-    def _record(self, **arrays: np.ndarray) -> None:
-        for name, array in arrays.items():
-            self.log[name].append(array)
+def _truth_by_frame(episodes: list[Sequence]) -> Truth:
+    """The episodes' ground truth, with the frame as its first axis."""
+    tables = [episode.truth for episode in episodes if episode.truth is not None]
+    numbers = [np.unique(table.ids, return_inverse=True)[1] + 1 for table in tables]
+    shape = len(episodes[0].frames), len(episodes), 1 + max(each.max(initial=0) for each in numbers)
+    truth = Truth(np.zeros((*shape, 4)), np.zeros(shape, bool), np.zeros(shape, bool))
+    for index, (table, objects) in enumerate(zip(tables, numbers, strict=True)):
+        rows = table.frames, index, objects
+        truth.points[rows], truth.present[rows], truth.scored[rows] = encode(table.boxes), True, table.scores != 0
+    return truth
 
 
-def _best_for_each(person: np.ndarray, claim: np.ndarray) -> np.ndarray:
-    """Which tracks have the strongest claim on their person."""
-    order = np.lexsort((-claim, person))
-    best = np.zeros(len(person), bool)
-    best[order] = np.diff(person[order], prepend=NOBODY) > 0
-    return best
+def _record(log: Log, arrays: dict[str, np.ndarray]) -> None:
+    for name, array in arrays.items():
+        log[name].append(array)

@@ -11,6 +11,8 @@ from relgraph.nn.relation_model import RelationModel
 from relgraph.pipeline.config import GROUPS, load_config, options
 from relgraph.pipeline.parts import Pipeline
 from relgraph.record import job_name
+from relgraph.tracking.relation.engine import Engine
+from relgraph.tracking.reltracktor import RelTracktor
 from relgraph.tracking.tracktor import Tracktor, TracktorSettings
 
 SEQUENCE = Sequence("a", 25, range(1, 2), (64, 48))
@@ -36,12 +38,11 @@ def test_every_config_builds_a_tracker_with_its_default_settings(overrides, dete
     pipeline = Pipeline(load_config(overrides))
     pipeline.detector = detector
     assert type(pipeline.tracker(SEQUENCE)) is pipeline.kind
-    supplied = ("frame_rate", "image_size", "detector", "model", "d_th")
+    supplied = ("frame_rate", "image_size", "detector", "model", "d_th", "device", "heads")
     settings = {key: value for key, value in pipeline.config["tracker"].items() if key not in ("name", "_target_")}
-    assert settings.pop("needs_model", False) == ("model" in parameters(pipeline.kind))
-    assert settings == {
-        name: known.default for name, known in parameters(pipeline.kind).items() if name not in supplied
-    }
+    arguments = parameters(pipeline.kind) | (parameters(Engine) if pipeline.kind is RelTracktor else {})
+    assert settings.pop("needs_model", False) == ("model" in arguments)
+    assert settings == {name: known.default for name, known in arguments.items() if name not in supplied}
 
 
 def test_every_detector_builds(monkeypatch):

@@ -5,23 +5,22 @@ import torch
 from relgraph import InputError
 from relgraph.graph import relation_edges
 from relgraph.relations import RelationObserver, Relations
-from relgraph.relations.follower import Follower
 
 A, B = [100, 100, 140, 200], [130, 105, 170, 205]
 
 
 def test_importance_is_the_turn_of_the_embedding_without_the_neighbour():
-    class Deaf(Follower):
-        def _judge(self, graph):
-            heard = graph.edges[0] != 1  # the second track sends nothing
-            return super()._judge(graph._replace(edges=graph.edges[:, heard], edge_cues=graph.edge_cues[heard]))
-
-    hearing, deaf = Follower(10), Deaf(10)
+    observer, graphs = RelationObserver(10), []
     for step in range(6):
-        boxes = np.array([A, B, np.add(A, -30)], float) + np.array([[3], [-2], [1]]) * step
-        (senders, receivers), _, importance = hearing.follow(np.array([7, 3, 5]), boxes)
-        deaf.follow(np.array([7, 3, 5]), boxes)
-    cosine = torch.cosine_similarity(*(torch.tensor(one.tracks.r[0]).double() for one in (hearing, deaf)), dim=0)
+        relations = observer.update([7, 3, 5], np.array([A, B, np.add(A, -30)]) + np.array([[3], [-2], [1]]) * step)
+        graphs.append(observer.memory.graph())
+    deaf = None
+    for graph in graphs:
+        heard = graph.edge_index[0] != 1  # the second track sends nothing
+        edges = graph.edge_index[:, heard], graph.edge_attr[heard]
+        deaf = observer.engine.model.encoder.step(graph.x, *edges, torch.arange(3), deaf)
+    (senders, receivers), importance = relations.edge_index, relations.importance
+    cosine = torch.cosine_similarity(graphs[-1].r[0].double(), deaf.r[0].double(), dim=0)
     assert importance[(senders == 1) & (receivers == 0)].item() == pytest.approx(
         1 - cosine.item() ** 2, rel=1e-2, abs=1e-7
     )
@@ -53,8 +52,8 @@ def test_memory_stays_flat_as_people_come_and_go():
     for frame in range(150):
         observer.update(np.array([0, 1]) + 2 * (frame // 5), [A, B])
     encounters = observer.live_groups.scorer.encounters
-    assert max(len(observer.follower.tracks), len(encounters.people), len(encounters.table)) <= 8
-    assert observer.follower.memory.pairs.size(1) <= 56
+    assert max(len(observer.stream.tracks), len(encounters.people), len(encounters.table)) <= 8
+    assert observer.importance_state.pairs.size(1) <= 56
     for _ in range(30):
         relations = observer.update([], [])
     assert (relations.edges, relations.groups, len(encounters.people), len(encounters.table)) == ([], {}, 0, 0)

@@ -1,4 +1,4 @@
-"""What every box tracker promises. To put a tracker under the contract, add it to TRACKERS."""
+"""What every tracker promises. To put one under the contract, add it to TRACKERS, or if it needs images to SEEING."""
 
 import pickle
 from dataclasses import replace
@@ -11,18 +11,63 @@ import torch
 from relgraph.boxes import iou
 from relgraph.data.sequence import Sequence
 from relgraph.data.table import BoxTable
+from relgraph.detection.faster_rcnn import Features
 from relgraph.errors import InputError
 from relgraph.tracking.base import OnlineTracker
+from relgraph.tracking.detections import Detections
 from relgraph.tracking.flow import FlowTracker
+from relgraph.tracking.frame_features import FrameFeatures
 from relgraph.tracking.frame_to_frame import GreedyTracker, HungarianTracker
+from relgraph.tracking.paper import PaperRelTracktor, untrained_model
 from relgraph.tracking.relation import RelationTracker
+from relgraph.tracking.reltracktor import RelTracktor
 from relgraph.tracking.run import track_sequence
 from relgraph.tracking.sort import SortTracker
+from relgraph.tracking.tracktor import Tracktor
+from tests.painted import PaintDetector
 
 TRACKERS = [GreedyTracker, HungarianTracker, SortTracker, FlowTracker, RelationTracker]
 
-every = pytest.mark.parametrize("kind", TRACKERS)
-online = pytest.mark.parametrize("kind", [kind for kind in TRACKERS if issubclass(kind, OnlineTracker)])
+
+class Agreeing(PaintDetector):
+    """Its head sees an object wherever the frame's features say that there is one."""
+
+    def propose(self, features):
+        return features.proposals
+
+
+def seeing(kind):
+    """A tracker that needs images, which is shown a plain frame with an object in each of the given boxes."""
+
+    class Seeing(kind):
+        def __init__(self, frame_rate=30, image_size=None):
+            torch.manual_seed(0)
+            detector = Agreeing()
+            settings = {"model": untrained_model(detector, channels=8)} if kind is PaperRelTracktor else {}
+            super().__init__(detector, frame_rate, image_size, **settings)
+            self.needs_images = False  # to `track_sequence`, which then passes none
+
+        def update(self, boxes=None, *arguments, image=None, **keywords):
+            found = Detections.of([] if boxes is None else boxes)
+            features = Features({}, (20_000, 20_000), (1, 1), (1, 1), found.boxes[found.usable()])
+            view = FrameFeatures(features, np.eye(2, 3), np.zeros((8, 8, 3), np.uint8), self.detector.fingerprint)
+            self.needs_images = True
+            try:
+                return super().update(boxes, *arguments, image=None if boxes is None else view, **keywords)
+            finally:
+                self.needs_images = False
+
+    Seeing.__name__ = Seeing.__qualname__ = f"Seeing{kind.__name__}"
+    globals()[Seeing.__name__] = Seeing  # for pickle
+    return Seeing
+
+
+SEEING = [seeing(kind) for kind in (Tracktor, PaperRelTracktor, RelTracktor)]
+
+every = pytest.mark.parametrize("kind", TRACKERS + SEEING)
+online = pytest.mark.parametrize("kind", [kind for kind in TRACKERS + SEEING if issubclass(kind, OnlineTracker)])
+boxes_only = pytest.mark.parametrize("kind", TRACKERS)
+# The others have a head for one class. It scores the boxes anew, and follows an object that was given none.
 
 A = np.array([100.0, 100, 150, 230])
 RIGHT = np.array([1.0, 0, 1, 0])
@@ -53,8 +98,6 @@ def crowd(seed, length=40, people=8):
 
 def track(kind, detections, frame_rate=30, image_size=None):
     tracker = kind(frame_rate, image_size)
-    if not isinstance(tracker, OnlineTracker):
-        return tracker.track(detections)
     frames = range(1, detections.frames.max(initial=3) + 1)
     return track_sequence(tracker, Sequence("scene", frame_rate, frames, detections=detections))
 
@@ -145,18 +188,18 @@ def test_one_stray_score_does_not_set_the_scale(kind, stray, frame):
     assert len(set(tracks.ids)) == 4 and len(tracks) >= 118
 
 
-@every
+@boxes_only
 @pytest.mark.parametrize("scores", [(0.01, 0.01), (0.04, 0.12)])
 def test_boxes_under_the_floor_are_ignored_counted_and_named(kind, scores, caplog):
     scene = together(standing(range(1, 31), A, scores[0]), standing(range(1, 31), A + 300 * RIGHT, scores[1]))
     tracker = kind()
     assert not len(track(lambda *_: tracker, scene))
-    assert getattr(tracker, "counters", tracker).ignored == 60
+    assert tracker.counters.ignored == 60
     assert caplog.text.count("min_score=0.15") == 1
     assert len(track(partial(kind, min_score=0), scene)) >= 25
 
 
-@every
+@boxes_only
 @pytest.mark.parametrize("stride", [6, 10, 25])
 def test_a_detector_that_skips_frames_keeps_identities(kind, stride):
     frames = np.arange(1, 200, stride)
@@ -172,7 +215,7 @@ def test_a_box_past_the_border_is_not_clipped(kind):
     np.testing.assert_allclose(tracks.boxes[-1], box, atol=4)
 
 
-@every
+@boxes_only
 def test_an_identity_never_changes_class(kind):
     tracks = track(kind, together(standing(range(1, 16), label=0), standing(range(16, 31), label=7)))
     assert set(zip(tracks.ids, tracks.classes, strict=True)) == {(1, 0), (2, 7)}
@@ -185,7 +228,7 @@ def test_an_impossible_source_is_refused(kind, source):
         kind(*source)
 
 
-@every
+@boxes_only
 @pytest.mark.parametrize("seed", range(5))
 def test_invariants_in_a_random_crowd(kind, seed):
     scene = crowd(seed)
@@ -204,7 +247,7 @@ def test_invariants_in_a_random_crowd(kind, seed):
     assert_same(track(kind, scene), tracks)
 
 
-@every
+@boxes_only
 def test_the_order_of_rows_does_not_matter(kind):
     def left_to_right(tracks):
         return tracks[np.lexsort((tracks.boxes[:, 0], tracks.frames))]
@@ -253,8 +296,9 @@ def test_tracks_name_their_rows_and_bad_boxes_are_counted(kind):
 @online
 def test_a_row_serves_one_track_and_a_predicted_box_has_none(kind):
     for tracks in feed(kind(), crowd(2), range(1, 41)):
-        np.testing.assert_array_equal(tracks.rows == -1, tracks.predicted)
-        assert len(set(tracks.rows[~tracks.predicted])) == (~tracks.predicted).sum()
+        given = tracks.rows != -1
+        np.testing.assert_array_equal(~given & (tracks.predicted | (kind in TRACKERS)), tracks.predicted)
+        assert len(set(tracks.rows[given])) == given.sum()
 
 
 @online

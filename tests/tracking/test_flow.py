@@ -40,7 +40,7 @@ def test_settings_decide_whether_a_second_is_bridged(settings, identities):
 def test_a_single_frame_is_tracked_and_bad_boxes_are_counted():
     tracker = FlowTracker()
     assert tracker.track(BoxTable.concatenate([walk([1]), walk([1], 400), walk([1], np.nan)])).ids.tolist() == [1, 2]
-    assert tracker.dropped == 1
+    assert tracker.counters.dropped == 1
 
 
 @pytest.mark.parametrize("detections", [walk([1, 500, 2_000_000_000]), walk([1], np.nan)])

@@ -14,7 +14,8 @@ from relgraph.data.sequence import open_sequences
 from relgraph.detection.compact import compact_faster_rcnn
 from relgraph.detection.faster_rcnn import Detector
 from relgraph.errors import InputError
-from relgraph.tracking.frame_features import FeatureExtractor
+from relgraph.tracking.frame_features import extract
+from relgraph.tracking.picture import sketches
 from relgraph.tracking.run import track_sequence
 from relgraph.tracking.sight_cache import cached
 from relgraph.tracking.tracktor import Tracktor
@@ -52,13 +53,13 @@ def test_parallel_jobs_compute_each_frame_once(sequence, tmp_path):
 
 
 def test_a_stopped_job_is_finished_by_the_next(sequence, tmp_path):
-    detector, extractor = PaintDetector(), FeatureExtractor()
+    detector, last_frame = PaintDetector(), sketches()
     paths = cached(sequence, detector, tmp_path / "cache").footage.paths
     paths[3].unlink(), paths[3].with_name("complete").unlink()
     sights = list(cached(sequence, detector, tmp_path / "cache").footage)
     assert detector.passes["features"] == 4 + 2
     np.testing.assert_array_equal(
-        [each.warp for each in sights], [extractor.extract(im, detector).warp for im in sequence.footage]
+        [each.warp for each in sights], [extract(im, detector, last_frame).warp for im in sequence.footage]
     )
     assert sights[3].warp[0, 2] == pytest.approx(-8, abs=0.2)
 

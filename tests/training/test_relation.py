@@ -4,14 +4,16 @@ from itertools import product
 import numpy as np
 import pytest
 import torch
+from torch_geometric.data import Batch
 
 from relgraph.data.crowd import simulate_crowd
 from relgraph.data.sequence import Sequence
 from relgraph.data.table import BoxTable
 from relgraph.errors import InputError
 from relgraph.nn.relation_model import RelationModel
+from relgraph.tracking.relation.engine import Engine
 from relgraph.training.episodes import random_episode
-from relgraph.training.relation import RelationObjective, _among_rivals, _collate, train_relation
+from relgraph.training.relation import RelationObjective, _among_rivals, match_inputs, train_relation
 from relgraph.training.rollout import Rollout
 
 A = np.array([100.0, 100, 150, 230])
@@ -35,35 +37,38 @@ def test_belief_propagation_equals_brute_force_on_a_chain():
 
 
 def test_training_on_a_clip_computes_what_the_tracker_did_online(crowd):
-    beliefs, log_odds = [], []
+    engine, answers = Engine(), {"advance": [], "match": []}
+    network, model = engine.network, engine.model
 
-    class Watched(Rollout):
-        def _judge(self, graph):
-            answer = super()._judge(graph)
-            beliefs.append(answer[1])
-            return answer
+    def watched(method, *inputs):
+        answers.setdefault(method, []).append(network(method, *inputs))
+        return answers[method][-1]
 
-        def _log_odds(self, pairs):
-            log_odds.append(super()._log_odds(pairs))
-            return log_odds[-1]
-
-    model = RelationModel.load()
-    (clip,) = Watched(random_episode(crowd, 20, np.random.default_rng(1)), model, guided=False).clips(20)
-    batch = _collate([clip])
+    engine.network = watched
+    batch = Batch.from_data_list(Rollout([random_episode(crowd, 20, np.random.default_rng(1))], engine).clips(20))
     with torch.no_grad():
-        r = model.encoder(batch["nodes"], batch["edge_nodes"].T, batch["edge_cues"], batch["serial"], batch["frame"])
-        verdict = model.judge(r, batch["nodes"], batch["hypotheses"])
-        names = "next_hypotheses", "next_sizes", "pair_node", "pair_offsets", "pair_cues", "frame"
-        logits = model.match(verdict.outlook, *(batch[name] for name in names))[-1]
-    np.testing.assert_allclose(verdict.logit.sigmoid(), np.concatenate(beliefs), atol=1e-4)
-    np.testing.assert_allclose(logits, np.concatenate(log_odds), atol=1e-2)
+        r = model.encoder(batch.x, batch.edge_index, batch.edge_attr, batch.serial, batch.frame)
+        outputs = model.read(r, batch.x, batch.hypotheses)
+        logits = model.match(*match_inputs(batch, outputs.forecast))
+    np.testing.assert_allclose(outputs.logits, np.concatenate(answers["advance"])[:, -2:], atol=1e-3)
+    np.testing.assert_allclose(logits, np.concatenate(answers["match"]), atol=1e-2)
+
+
+def test_episodes_side_by_side_give_the_clips_of_each_alone(crowd):
+    episodes = [random_episode(crowd, length, np.random.default_rng(length)) for length in (12, 30, 20)]
+    together = Rollout(episodes, Engine()).clips(10)
+    apart = [clip for episode in episodes for clip in Rollout([episode], Engine()).clips(10)]
+    assert len(together) == len(apart) > 3
+    for clips in zip(*(sorted(side, key=lambda clip: clip.target.sum()) for side in (together, apart)), strict=True):
+        first, second = ({name: value for name, value in clip.items() if name != "serial"} for clip in clips)
+        torch.testing.assert_close(first, second, atol=1e-3, rtol=0)
 
 
 def test_duplicates_and_clutter_are_negatives_and_a_missed_person_is_wanted():
     truth = BoxTable.of(range(8), [A] * 8, ids=5)
     boxes = [BoxTable.of(range(6), [A] * 6), BoxTable.of(range(2, 6), [A + 6] * 4), BoxTable.of([4, 5], [A + 400] * 2)]
     episode = Sequence("scene", 30, range(8), None, None, BoxTable.concatenate(boxes), truth)
-    (clip,) = Rollout(episode, RelationModel(), guided=True).clips(8)
+    (clip,) = Rollout([episode], Engine(RelationModel()), guided=True).clips(8)
     assert len(np.unique(clip["serial"])) == 3
     np.testing.assert_array_equal(clip["wanted"], clip["serial"] == clip["serial"][0])
     assert clip["wanted"].sum() == 8

@@ -14,7 +14,7 @@ from relgraph.tracking.flow.paths import Links, cheapest_paths
 from relgraph.tracking.scores import MIN_SCORE, ScoreStatistics
 from relgraph.tracking.settings import check_range
 from relgraph.tracking.smoothing import smooth_boxes
-from relgraph.tracking.stream import check_source, floor_notice
+from relgraph.tracking.stream import Counters, check_source, floor_notice
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +39,7 @@ class FlowTracker:
         min_score: Boxes whose score, as a probability, is under this are ignored.
 
     Attributes:
-        dropped: How many boxes of the last sequence were left out for a NaN or for having no area.
-        ignored: How many scored under ``min_score``.
+        counters: Of the last sequence's boxes, those that were ``accepted``, ``dropped`` and ``ignored``.
     """
 
     def __init__(
@@ -65,7 +64,7 @@ class FlowTracker:
         self.min_confidence, self.even_confidence = min_confidence, even_confidence
         self.entry_cost, self.exit_cost, self.miss_cost = entry_cost, exit_cost, miss_cost
         self.longest_gap, self.smoothing = longest_gap, smoothing
-        self.min_score, self.dropped, self.ignored = min_score, 0, 0
+        self.min_score, self.counters = min_score, Counters()
 
     def track(self, detections: BoxTable) -> BoxTable:
         """The detections that belong to a track, in order of frames, with identities from 1 and confidences."""
@@ -86,13 +85,12 @@ class FlowTracker:
         detections = Detections(table.boxes, table.scores, table.classes, np.arange(len(table)))
         detections.check_format(accepted=0, dropped=0)
         rows = np.flatnonzero(detections.usable())
-        self.dropped = len(table) - len(rows)
         rows = rows[np.argsort(table.frames[rows], kind="stable")]
         usable, statistics = table[rows], ScoreStatistics()
         statistics.observe(usable.scores)
         above = statistics.scale.probabilities(usable.scores) >= self.min_score
-        self.ignored = len(usable) - int(above.sum())
-        if 2 * self.ignored > len(usable):
+        self.counters = Counters(accepted=len(rows), dropped=len(table) - len(rows), ignored=int((~above).sum()))
+        if 2 * self.counters.ignored > len(usable):
             log.warning(floor_notice(self.min_score))
         usable.scores[:] = statistics.confidences(usable.scores)
         return usable[above & (usable.scores >= self.min_confidence)]

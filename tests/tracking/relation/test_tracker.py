@@ -14,10 +14,8 @@ from relgraph.data.simulated_detector import SimulatedDetector
 from relgraph.data.table import BoxTable
 from relgraph.evaluation.tracking import evaluate
 from relgraph.nn.relation_model import SHIPPED, RelationModel
-from relgraph.tracking import cues, matching
-from relgraph.tracking.detections import Detections
+from relgraph.tracking import matching
 from relgraph.tracking.run import track_sequence
-from relgraph.tracking.scores import MEMORY
 from relgraph.tracking.sort import SortTracker
 from tests.painted import paint, person
 
@@ -47,12 +45,9 @@ def test_the_shipped_model_keeps_its_score(crowds):
     assert score > hota(SortTracker, crowds) + 5
 
 
-def test_the_search_for_huge_crowds_gives_the_same_tracks(crowds, monkeypatch):
+def test_the_solver_for_huge_crowds_gives_the_same_tracks(crowds, monkeypatch):
     expected = track_sequence(RelationTracker(15), crowds[0])
-    monkeypatch.setattr(cues, "ALL_PAIRS_UP_TO", 12)
-    monkeypatch.setattr(cues, "SHORTLIST", 12)
     monkeypatch.setattr(matching, "DENSE_UP_TO", 0)
-    assert np.bincount(crowds[0].detections.frames).max() > 14
     np.testing.assert_array_equal(track_sequence(RelationTracker(15), crowds[0]).ids, expected.ids)
 
 
@@ -125,39 +120,6 @@ def test_a_pile_of_duplicates_is_refused():
         RelationTracker().update([A] * 800)
 
 
-def cues_after(*frames):
-    tracker = RelationTracker(model="no_edges")
-    for detections in frames:
-        tracker.update(detections.boxes, detections.scores)
-    return tracker.cues
-
-
-def described(scores):
-    return cues_after(Detections.of([A] * len(scores), scores)).describe(np.array(scores, float))
-
-
-def test_ranks_of_strong_scores_survive_monotone_warps():
-    scores = np.random.default_rng(0).uniform(0.6, 1, 50)
-    ranks = (scores[:, None] > scores).sum(axis=1) + 0.5
-    for warped in (scores, scores**2, 5 * scores - 4):
-        np.testing.assert_allclose(described(warped)[:, 0], 2 * ranks / 50 - 1)
-
-
-@pytest.mark.parametrize("scores", [[0, 1, 1], [-1, -1], [1, 1], [0, 0]])
-def test_flags_and_constants_count_as_no_scores(scores):
-    assert not described(scores).any()
-
-
-def test_weak_tracks_are_doubted_only_where_weak_boxes_abound():
-    def doubts(scores):
-        stream = cues_after(Detections.of([A] * len(scores), scores))
-        return stream.doubt(stream.describe(np.array([0.4, 0.99]))[:, 2]).tolist()
-
-    assert doubts([0.6] * 10 + [0.99] * 10) == doubts([1] * 20) == [0, 0]
-    weak, sure = doubts([0.2] * 10 + [0.99] * 10)
-    assert (weak > 2, sure) == (True, 0)
-
-
 def with_flood(sequence, count):
     """The sequence with weak boxes that stay in place, as from a detector that has no threshold."""
     rng, frames = np.random.default_rng(0), np.repeat(sequence.frames, count)
@@ -173,15 +135,6 @@ def test_a_flood_of_weak_boxes_costs_little(crowds):
 def test_weak_boxes_in_an_empty_street_are_nobody(crowds):
     empty = replace(crowds[0], detections=crowds[0].detections[:0])
     assert not len(track_sequence(RelationTracker(15), with_flood(empty, 20)))
-
-
-def test_the_stream_forgets():
-    assert (
-        cues_after(
-            *(Detections.of([0, 0, 20, height] + 99 * np.arange(MEMORY)[:, None] * RIGHT) for height in (50, 200))
-        ).scale
-        == 0.5
-    )
 
 
 @pytest.mark.parametrize("stride", [2, 6, 10, 15])

@@ -1,0 +1,114 @@
+"""How tracks age, take their detections, start, end and get reported."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from relgraph.compiled import compiled
+from relgraph.motion.kalman import POSITION
+from relgraph.tracking.relation import motion
+from relgraph.tracking.relation.history import LOG_ODDS
+
+PATIENCE_PER_CREDIT = 5  # seconds of waiting that a second of being seen and believed earns
+DOUBT, LEEWAY = 6, 0.83  # per unit of the log-odds feature, which is a third of the log-odds
+
+
+@compiled
+def predict(tracks: np.ndarray, scenes: np.ndarray, patience: float) -> None:
+    """Move tracks on to this frame, and mark those that have been waited for long enough."""
+    for index, scene in enumerate(scenes):
+        for track in tracks[scene.tracks[0] : scene.tracks[1]]:
+            track.scene = index
+            track.age += scene.seconds
+            track.credit += min(scene.seconds, 1.0) * track.belief * (track.streak > 0)
+            missed = track.gap - 1.5 * min(scene.seconds, max(scene.interval, 1.0))
+            track.alive = missed <= min(PATIENCE_PER_CREDIT * track.credit, patience)
+            motion.predict(track, scene.seconds)
+
+
+@compiled
+def update(
+    tracks: np.ndarray, scenes: np.ndarray, detections: np.ndarray, matches: np.ndarray, new_track: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Correct the living tracks by their matches, and start a track on each detection that is left.
+
+    Returns the new table, and for each of its rows the earlier row and the detection, or -1. The scenes get their
+    rows in it.
+    """
+    most = len(tracks) + len(detections)
+    table, origins, found = np.empty(most, tracks.dtype), np.empty(most, np.int64), np.empty(most, np.int64)
+    taken, count = np.zeros(len(detections), np.bool_), 0
+    for index, scene in enumerate(scenes):
+        first = count
+        for row in range(scene.tracks[0], scene.tracks[1]):
+            if tracks[row].alive:
+                table[count], origins[count], found[count] = tracks[row], row, matches[row]
+                if matches[row] >= 0:
+                    taken[matches[row]] = True
+                    _see(table[count], detections[matches[row]], scene.seconds)
+                else:
+                    _miss(table[count], scene.seconds)
+                count += 1
+        for row in range(scene.detections[0], scene.detections[1]):
+            if detections[row].may_start and not taken[row]:
+                table[count], origins[count], found[count] = new_track[0], -1, row
+                _start(table[count], detections[row], index)
+                count += 1
+        scene.tracks[0], scene.tracks[1] = first, count
+    return table[:count], origins[:count], found[:count]
+
+
+@compiled
+def conclude(
+    tracks: np.ndarray, scenes: np.ndarray, points: np.ndarray, logits: np.ndarray, thresholds: tuple[float, float]
+) -> None:
+    """Note where the network puts each track and how far it believes it, and show those likely to be right.
+
+    The more objects a detector misses, the less a wrong box costs beside a right one, so the odds that a box needs
+    are a threshold times the detector's recall: the first for a track that has an identity, the second for a new one.
+    """
+    for row, track in enumerate(tracks):
+        scene = scenes[track.scene]
+        doubt = DOUBT * scene.weak_share * max(scene.usual_score - track.mean_score[LOG_ODDS] - LEEWAY, 0.0)
+        odds, recall = math.exp(min(logits[row, 0] - doubt, 30.0)), 1 / (1 + math.exp(-logits[row, 1]))
+        track.belief, track.shown = odds / (1 + odds), odds > recall * thresholds[0 if track.id else 1]
+        for axis in range(4):
+            track.point[axis] = points[row, axis]
+
+
+@compiled
+def _see(track: Any, detection: Any, seconds: float) -> None:
+    track.gap, track.row = 0, detection.row
+    track.hits += 1
+    track.streak += 1
+    rate, unit = max(1 / track.hits, min(seconds, 1.0)), motion.units(track)
+    for axis in range(4):
+        track.innovation[axis] = (detection.point[axis] - track.filters[POSITION, motion.AGILE, axis]) / unit[axis]
+        track.jitter[axis] += rate * (min(abs(track.innovation[axis]), 0.5) - track.jitter[axis])
+    _note_score(track, detection, rate)
+    track.mean_seen += min(2 * seconds, 1.0) * (1 - track.mean_seen)
+    motion.correct(track, detection.point)
+
+
+@compiled
+def _miss(track: Any, seconds: float) -> None:
+    track.streak = 0
+    for axis in range(4):
+        track.innovation[axis] = 0
+    track.mean_seen += min(2 * seconds, 1.0) * (-1 - track.mean_seen)
+
+
+@compiled
+def _start(track: Any, detection: Any, scene: int) -> None:
+    track.scene, track.label, track.row = scene, detection.label, detection.row
+    _note_score(track, detection, 1.0)
+    motion.start(track, detection.point)
+
+
+@compiled
+def _note_score(track: Any, detection: Any, rate: float) -> None:
+    for part in range(len(track.score)):
+        track.score[part] = detection.score[part]
+    for part in range(len(track.mean_score)):
+        track.mean_score[part] += rate * (detection.score[part] - track.mean_score[part])

@@ -1,0 +1,63 @@
+"""The rows that the engine's compiled steps work on. A batch holds its streams' rows end to end.
+
+A *point* is an encoded box: its centre, and the logarithms of its width and height.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from relgraph.nn import features
+from relgraph.tracking.stream import track_table
+from relgraph.tracking.table import Table
+
+COLUMNS: dict[str, Any] = {
+    "scene": 0,  # the place of the track's stream in the batch
+    "alive": True,  # false once it has been waited for long enough
+    "filters": np.zeros((5, 3, 4)),
+    "last": np.zeros(4),  # the point of its last detection
+    "correction": np.zeros((3, 2)),  # this frame's, to the steady filter's position and velocity, and what was left
+    "drift": np.zeros((2, 3, 2)),  # the scene's and the neighbours' corrections, summed while it is hidden
+    "age": 0.0,
+    "hits": 1,
+    "streak": 1,  # frames seen in a row
+    "credit": 0.0,  # seconds seen, weighted by the belief
+    "innovation": np.zeros(4),
+    "jitter": np.zeros(4),
+    "score": np.zeros(features.NODE["score"]),
+    "mean_score": np.zeros(features.NODE["mean_score"]),
+    "mean_seen": 0.0,
+    "point": np.zeros(4),  # where the network puts it
+    "belief": 0.0,  # the overlap that this box is expected to earn
+    "shown": False,
+}
+NEW_TRACK = track_table(COLUMNS).default
+TRACK = NEW_TRACK.dtype
+
+DETECTION = Table(
+    point=np.zeros(4), label=0, row=0, may_start=True, score=np.zeros(features.NODE["score"])
+).default.dtype
+
+SCENE = Table(  # one stream in one step
+    seconds=0.0,  # since the last step
+    interval=0.0,  # between the detector's runs
+    steps=0,  # so far, with this one
+    size=np.zeros(2),  # of the image; zeros if unknown
+    tracks=np.zeros(2, np.int64),  # its first row in the batch, and one past its last
+    detections=np.zeros(2, np.int64),
+    scale=1.0,  # from pixels to the scene in which the median box has the usual height
+    usual_score=0.0,  # the log-odds feature of the best fifth of the scores
+    weak_share=0.0,  # of scores under half of that level
+).default.dtype
+
+
+def _layout(declared: features.Features) -> np.dtype:
+    return np.dtype([(name, np.float32, (width,) * (width > 1)) for name, width in declared.items()])
+
+
+NODE, EDGE, PAIR = map(_layout, (features.NODE, features.EDGE, features.PAIR))
+
+
+def as_matrix(rows: np.ndarray) -> np.ndarray:
+    """Rows of named features as the matrix that the network takes, in the same memory."""
+    return np.ndarray((len(rows), rows.itemsize // 4), np.float32, rows)
