@@ -96,4 +96,5 @@ def _layers(model: nn.Module) -> str:
         parents = [base for base in layer.__bases__ if MessagePassing in base.__mro__[1:]]
         return f"{layer.__name__}({lineage(parents[0])})" if parents else layer.__name__
 
-    return ", ".join(sorted({lineage(type(part)) for part in model.modules() if isinstance(part, MessagePassing)}))
+    names = {lineage(type(part)) for part in model.modules() if isinstance(part, MessagePassing)}
+    return ", ".join(sorted(names - {"RelationConv"} or names))

@@ -4,6 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from numba import njit
+from numba.extending import register_jitable
+
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def compiled(function: Callable[..., Any]) -> Any:
@@ -13,6 +16,11 @@ def compiled(function: Callable[..., Any]) -> Any:
     function calls, delete ``__pycache__``.
     """
     try:
-        return njit(function, cache=True, error_model="numpy")
+        return njit(function, cache=True, **_OPTIONS)
     except RuntimeError:
-        return njit(function, error_model="numpy")
+        return njit(function, **_OPTIONS)
+
+
+def compiled_part(function: Callable[..., Any]) -> Any:
+    """A function for compiled ones to call, which saves compiling its entry from Python. There it runs as it is."""
+    return register_jitable(**_OPTIONS)(function)

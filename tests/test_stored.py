@@ -8,26 +8,24 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from relgraph import InputError, RelationTracker, RelTracktor, Tracktor, checkpoint
+from relgraph import InputError, MultiStreamTracker, RelationTracker, RelTracktor, Tracktor, checkpoint
 from relgraph.cli.main import main
 from relgraph.data.crowd import simulate_crowd
 from relgraph.formats import FORMAT_VERSION
 from relgraph.nn.paper import PaperModel
 from relgraph.nn.relation_model import RelationModel
-from relgraph.tracking.paper import PaperRelTracktor, untrained_model
+from relgraph.tracking.paper import PaperRelTracktor
 from relgraph.tracking.sort import SortTracker
 from relgraph.training.relation import train_relation
 from tests.painted import PaintDetector, paint, person
 
-STORED = Path(__file__).parent / "stored" / "format_1"
-MODEL = STORED / "run" / "model.safetensors"
 ANYTHING = {"report_threshold": 0, "debut_threshold": 0, "match_threshold": -5}  # the sample model is hardly trained
 TRACKERS = {
-    "tracktor": lambda: Tracktor(PaintDetector(), 10),
-    "paper": lambda: PaperRelTracktor(PaintDetector(), 10, model=untrained_model(PaintDetector(), channels=4)),
-    "sort": lambda: SortTracker(10),
-    "relation": lambda: RelationTracker(10, model=MODEL, **ANYTHING),
-    "reltracktor": lambda: RelTracktor(PaintDetector(), 10, model=MODEL, **ANYTHING),
+    "tracktor": lambda stored: Tracktor(PaintDetector(), 10),
+    "paper": lambda stored: PaperRelTracktor(PaintDetector(), 10, model=PaperModel.load(stored / "paper.safetensors")),
+    "sort": lambda stored: SortTracker(10),
+    "relation": lambda stored: RelationTracker(10, model=stored / "run/model.safetensors", **ANYTHING),
+    "reltracktor": lambda stored: RelTracktor(PaintDetector(), 10, model=stored / "run/model.safetensors", **ANYTHING),
 }
 
 
@@ -36,23 +34,46 @@ def show(tracker, frame):
     return tracker.update([people[1]], image=paint(people))
 
 
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def stored(request):
+    return Path(__file__).parent / "stored" / f"format_{request.param}"
+
+
 @pytest.fixture
-def run(tmp_path):
-    return shutil.copytree(STORED / "run", tmp_path / "run")
+def run(stored, tmp_path):
+    return shutil.copytree(stored / "run", tmp_path / "run")
 
 
 @pytest.mark.parametrize("name", TRACKERS)
-def test_a_state_saved_after_five_frames_goes_on(name):
-    restored, unbroken = TRACKERS[name](), TRACKERS[name]()
-    restored.load_state(STORED / f"{name}_state.safetensors")
+def test_a_state_saved_after_five_frames_goes_on(name, stored):
+    restored, unbroken = TRACKERS[name](stored), TRACKERS[name](stored)
+    restored.load_state(stored / f"{name}_state.safetensors")
     expected = [show(unbroken, frame) for frame in range(6)][-1]
     tracks = show(restored, 5)
     assert (tracks.ids.tolist(), restored.counters.frames) == ([1], 6)
     np.testing.assert_allclose(tracks.boxes, expected.boxes, atol=0.05)
 
 
-def test_checkpoints_keep_their_settings():
-    models = RelationModel.load(MODEL), PaperModel.load(STORED / "paper.safetensors")
+def test_a_state_under_an_earlier_shipped_model_keeps_its_identities(stored):
+    """In the sample, the first of three people was gone after five frames, and the others walked on for fifteen."""
+    tracker = RelationTracker(10)
+    tracker.load_state(stored / "shipped_state.safetensors")
+    for frame in range(20, 25):
+        tracks = tracker.update([person(start + 3 * frame) for start in (200, 400)], [0.9, 0.8])
+        assert tracks.ids[~tracks.predicted].tolist() == [2, 3]
+    assert tracks.ids.tolist() == [2, 3]
+
+
+def test_the_state_of_several_streams_goes_on():
+    tracker = MultiStreamTracker()
+    tracker.load_state(Path(__file__).parent / "stored" / "format_2" / "multi_state.safetensors")
+    results = tracker.update({"door": [person(35)], 7: [person(35)]})
+    assert [tracks.ids.tolist() for tracks in results.values()] == [[1], [1]]
+    assert [(stream.frame_rate, stream.counters.frames) for stream in tracker.streams.values()] == [(10, 6), (30, 6)]
+
+
+def test_checkpoints_keep_their_settings(stored):
+    models = RelationModel.load(stored / "run" / "model.safetensors"), PaperModel.load(stored / "paper.safetensors")
     assert [(model.channels, model.d_th) for model in models] == [(4, 7), (4, 7)]
 
 

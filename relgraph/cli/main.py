@@ -129,7 +129,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     score.add_argument("--curve", type=Path, metavar="FILE", help="with --detections, write the curves as CSV")
 
     submit = add("submit", "check results and pack them for MOTChallenge's server")
-    submit.add_argument("benchmark", type=Path, metavar="SEQUENCES", help="the sequences to cover, such as MOT17/test")
+    submit.add_argument("benchmark", type=Path, metavar="SEQUENCES", help="the sequences to cover, such as MOT17")
     submit.add_argument("results", type=Path, metavar="RESULTS", help="a folder with <sequence>.txt for each")
     submit.add_argument("--out", type=Path, required=True, metavar="FILE", help="the zip archive to write")
 

@@ -7,6 +7,7 @@ from scipy.signal import lfilter
 from scipy.special import expit
 
 from relgraph.boxes import iou, to_centres, to_corners
+from relgraph.data.simulated_embeddings import nearest_truth
 from relgraph.data.table import BoxTable
 
 
@@ -49,14 +50,39 @@ class SimulatedDetector:
         scores = ceiling * expit(found.scores * _log_uniform(rng, 0.7, 2.2) + rng.uniform(-0.5, 0.8))
         return BoxTable.of(found.frames, found.boxes, scores=scores)
 
-    def trace(self) -> BoxTable:
-        """The true boxes with gaps, as labels or a made-up test would give them: almost no jitter, and no clutter."""
+    def trace(self, missed: np.ndarray | bool = False) -> BoxTable:
+        """The true boxes with gaps, as labels or a made-up test would give them: little jitter, and no clutter."""
         rng, truth = self.rng, self.truth
-        noise = self._noise(truth, 1, [0, 1, 0], 0.4)[:, 0] + rng.uniform(0, 8) * (truth.visibility - 1)
-        boxes = _perturb(truth.boxes, rng.normal(0, max(0, rng.uniform(-0.02, 0.02)), truth.boxes.shape))
-        spread = max(0, rng.uniform(-0.1, 0.15)) * self._noise(truth, 1, [1, 0, int(rng.integers(2))], 1)[:, 0]
-        scores = (rng.uniform(0.6, 1) + spread).clip(0.3, 1)
-        return BoxTable.of(truth.frames, boxes, scores=scores)[noise > rng.uniform(-3, -1)]
+        noise = self._noise(truth, 1, [0, 1, 0], 0.4)[:, 0] + max(rng.uniform(-2, 8), 0) * (truth.visibility - 1)
+        boxes = _perturb(truth.boxes, rng.normal(0, max(0, rng.uniform(-0.025, 0.035)), truth.boxes.shape))
+        own, now = self._noise(truth, 2, [1, 0, 0], 1), rng.normal(size=len(truth))
+        scores = rng.uniform(0.6, 1) + max(0, rng.uniform(-0.1, 0.1)) * own[:, 0]
+        scores = np.where(own[:, 1] > rng.uniform(0.2, 2), rng.uniform(0.25, 0.65), scores)  # real, though weak
+        scores = (scores + max(0, rng.uniform(-0.05, 0.05)) * now).clip(0.16, 1)
+        return BoxTable.of(truth.frames, boxes, scores=scores)[(noise > rng.uniform(-4, -1.5)) & np.logical_not(missed)]
+
+    def flashes(self, found: BoxTable) -> BoxTable:
+        """False boxes of one frame, some scored as high as the real ones."""
+        rng, span = self.rng, np.ptp(found.frames) + 1
+        models = found[rng.integers(len(found), size=rng.poisson(span * _log_uniform(rng, 0.05, 1)))]
+        centres = to_centres(models.boxes) * np.exp(rng.normal(0, rng.uniform(0, 0.2), (len(models), 1)))
+        centres[:, :2] = rng.uniform(0, self.image_size, (len(models), 2))
+        frames, weakest = found.frames.min() + rng.integers(span, size=len(models)), rng.uniform(0.5, 1)
+        return BoxTable.of(
+            frames, to_corners(centres), scores=models.scores * weakest ** rng.uniform(rng.random(), 1, len(models))
+        )
+
+    def doubles(self, found: BoxTable) -> BoxTable:
+        """A lasting second box on some or all objects, as from a detector without suppression."""
+        rng = self.rng
+        if rng.random() < 0.3:
+            return found
+        rows, overlaps = nearest_truth(found, self.truth)
+        owners = self.truth.ids[rows[:, 0]]
+        chosen = (overlaps[:, 0] > 0.5) & np.isin(owners, rng.choice(owners, rng.integers(1, 4)))
+        copies = replace(found, ids=owners)[chosen]
+        boxes = _perturb(copies.boxes, self._noise(copies, 4, [1, 0, rng.uniform(0, 0.4)], 1) * rng.uniform(0.01, 0.09))
+        return BoxTable.of(copies.frames, boxes, scores=copies.scores * min(rng.uniform(0.5, 1.2), 1))
 
     def jostle(self, boxes: np.ndarray) -> np.ndarray:
         """Another detector's boxes, with a bias and a little jitter."""
@@ -98,7 +124,7 @@ class SimulatedDetector:
         rng, truth = self.rng, self.truth
         boxes, hidden = truth.boxes.copy(), (1 - truth.visibility)[:, None]
         pull = (hidden * (rng.uniform(0, 0.25) + 0.2 * self._noise(truth, 1, [0, 0.9, 0.4], 0.25))).clip(0, 0.6)
-        for rows in _frame_rows(truth):
+        for rows in truth.rows_by_frame(np.unique(truth.frames)):
             overlap = iou(truth.boxes[rows, None], truth.boxes[rows]) - np.eye(len(rows))
             strength = pull[rows] * (2 * overlap.max(1, keepdims=True)).clip(0, 1)
             boxes[rows] += strength * (truth.boxes[rows[overlap.argmax(1)]] - truth.boxes[rows])
@@ -156,15 +182,10 @@ def _perturb(boxes: np.ndarray, noise: np.ndarray) -> np.ndarray:
 def _suppress(found: BoxTable, threshold: float) -> BoxTable:
     """Drop each box that overlaps a better one in its frame."""
     kept = np.ones(len(found), bool)
-    for rows in _frame_rows(found):
+    for rows in found.rows_by_frame(np.unique(found.frames)):
         better = found.scores[rows] > found.scores[rows, None]
         kept[rows] = ~(better & (iou(found.boxes[rows, None], found.boxes[rows]) > threshold)).any(1)
     return found[kept]
-
-
-def _frame_rows(table: BoxTable) -> list[np.ndarray]:
-    order = np.argsort(table.frames, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(table.frames[order])) + 1)
 
 
 def _log_uniform(rng: np.random.Generator, low: float, high: float) -> float:

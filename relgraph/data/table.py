@@ -64,6 +64,12 @@ class BoxTable:
         for frame in frames:
             yield ordered[slice(*ordered.frames.searchsorted((frame, frame + 1)))]
 
+    def rows_by_frame(self, frames: np.ndarray) -> list[np.ndarray]:
+        """The numbers of the rows of each of the given frames."""
+        order = np.argsort(self.frames, kind="stable")
+        starts, stops = self.frames[order].searchsorted([frames, frames + 1]).tolist()
+        return [order[start:stop] for start, stop in zip(starts, stops, strict=True)]
+
     def people(self) -> Self:
         """The rows of ground truth that MOTChallenge scores: pedestrians that are not marked to be ignored."""
         return self[(self.scores != 0) & np.isin(self.classes, (-1, 1))]

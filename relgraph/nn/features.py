@@ -30,6 +30,14 @@ NODE: Features = {
     "score": 5,  # the last detection's rank, level and log-odds, the stream's mean level, and whether it has scores
     "mean_score": 3,  # running means of the first three
     "mean_seen": 1,
+    "score_context": 5,  # its probability and log-odds, and its class's usual log-odds, weak share and novelty
+    "turnover": 2,  # how the stream's new tracks have fared, and the share of its detections that start one
+    "upheaval": 2,  # the shares of settled tracks that were lost in this frame, and of detections that are new
+    "lost_with": 1,  # the first of those, in the frame in which this track was lost
+    "jolt": 1,  # how far the camera was found to have moved
+    "duplicate": 2,  # its largest overlap with a senior track that is seen, and with any that is
+    "hidden_behind": 1,  # the largest share of it under a seen track in front
+    "class_doubt": 1,  # the share of its detections with another class
 }
 EDGE: Features = {
     "offset": 4,  # of the sender's centre and size from the receiver's
@@ -39,6 +47,8 @@ EDGE: Features = {
     "covers": 1,  # the share of the receiver under the sender
     "covered": 1,  # and the reverse
     "overlap": 1,
+    "seniority": 2,  # whether the sender is the older track, and by how many detections
+    "other_class": 1,
 }
 PAIR: Features = {
     "step": 4,  # the detection's distance from the track's last one
@@ -47,6 +57,28 @@ PAIR: Features = {
     "score_change": 3,  # from the last detection
     "score_deviation": 2,  # from the track's mean
     "gap": 1,
+    "interval": 1,
+    "place": 1,  # among the track's candidates, by distance
+    "probability": 1,
+    "jolt": 1,
+    "other_class": 2,  # whether the detection's class is another, and for how long the track's has been contradicted
+    "appearance_known": 2,  # how many matched and unmatched pairs the stream has compared
+    "separation": 1,  # how far apart their similarities lie
+    "similarity": 3,  # against the matched pairs', as a likelihood ratio, and on the scale between both
+    "similarity_behind": 2,  # that of the track's most similar candidate, and of the detection's
+}
+CAMERA: Features = {  # of a motion that the boxes suggest
+    "fit": 2,  # of the tracks to the detections, without it and with it
+    "usual_fit": 1,  # running means of the first, and of the gain
+    "usual_gain": 1,
+    "evidence": 1,  # the gain, times the root of the support
+    "support": 1,  # how many tracks had a say
+    "density": 1,  # detections for each of those
+    "interval": 1,
+    "novelty": 1,  # the tracks' mean
+    "jitter": 1,
+    "shift": 2,
+    "zoom": 1,
 }
 
 

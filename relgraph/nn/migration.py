@@ -8,17 +8,19 @@ import torch
 from torch import Tensor
 
 from relgraph.errors import InputError
-from relgraph.nn.features import EDGE, NODE, PAIR
+from relgraph.nn.features import CAMERA, EDGE, NODE, PAIR
 
-FEATURES = {"node": NODE, "edge": EDGE, "pair": PAIR}
+FEATURES = {"node": NODE, "edge": EDGE, "pair": PAIR, "camera": CAMERA}
 FORMAT_1 = {
-    kind: dict(islice(FEATURES[kind].items(), count)) for kind, count in (("node", 19), ("edge", 7), ("pair", 6))
+    kind: dict(islice(FEATURES[kind].items(), count))
+    for kind, count in (("node", 19), ("edge", 7), ("pair", 6), ("camera", 0))
 }
 READERS = {  # the matrices that read features: of which kind, and how many other columns follow those
     "encoder.lin_input.weight": ("node", 0),
     "trunk.weight": ("node", 0),
     "encoder.conv.lin_edge.weight": ("edge", 0),
     "pair_features.weight": ("pair", 4),
+    "camera.0.weight": ("camera", 0),
 }
 
 

@@ -12,15 +12,16 @@ from torch.nn.utils import parameters_to_vector
 
 from relgraph.checkpoint import Contents, load_model, save_model, shipped
 from relgraph.errors import InputError
+from relgraph.nn.conv import RelationConv
 from relgraph.nn.encoder import RelationEncoder
-from relgraph.nn.features import EDGE, NODE, PAIR, width
+from relgraph.nn.features import CAMERA, EDGE, NODE, PAIR, width
 from relgraph.nn.migration import FEATURES, FORMAT_1, migrate
 
 Array = TypeVar("Array", Tensor, np.ndarray)
 
 SHIPPED = ("default", "no_edges")
 _BLEND = 24  # a weight for each of 5 hypotheses along 4 coordinates, and a residual
-_PAIR_CHANNELS = 48
+_PAIR_CHANNELS, _MESSAGE_CHANNELS = 48, 32
 
 
 class Outputs(NamedTuple):
@@ -51,6 +52,9 @@ class MatchInputs(NamedTuple):
     sizes: Tensor  # width and height in pixels
     batch: Tensor  # each track's frame
     ptr: Tensor  # an entry for each frame, and one more
+    edge_index: Tensor  # of the last frame
+    edge_attr: Tensor
+    detections: Tensor  # an entry for each
     pair_index: Tensor  # (2, P): each pair's track and detection
     pair_offsets: Tensor  # the detection in the track's local coordinates
     pair_attr: Tensor
@@ -82,6 +86,11 @@ class RelationModel(nn.Module):
         self.pair_shift = nn.Linear(14, _PAIR_CHANNELS, bias=False) if scene else None
         self.pair_hidden = nn.Linear(_PAIR_CHANNELS, _PAIR_CHANNELS)
         self.pair_logit = nn.Linear(_PAIR_CHANNELS, 1)
+        self.match_conv = RelationConv(_PAIR_CHANNELS + 9, _MESSAGE_CHANNELS, width(EDGE))
+        self.match_heard = nn.Linear(_MESSAGE_CHANNELS, _PAIR_CHANNELS + 4, bias=False)
+        self.pair_revised = nn.Linear(14, _PAIR_CHANNELS, bias=False)
+        self.camera = nn.Sequential(nn.Linear(width(CAMERA), 32), nn.SiLU(), nn.Linear(32, 1)) if scene else None
+        nn.init.zeros_(self.match_heard.weight)
         nn.init.zeros_(self.heads.weight)  # so training starts from the Kalman filter
         nn.init.zeros_(self.heads.bias)
         to_sides = torch.tensor([[1, 0, 1, 0], [0, 1, 0, 1], [-0.5, 0, 0.5, 0], [0, -0.5, 0, 0.5]])
@@ -111,6 +120,11 @@ class RelationModel(nn.Module):
         blend, logits, forecast = out.split_with_sizes([_BLEND, 2, self.forecast_channels], dim=1)
         return Outputs(_blend(blend, hypotheses), logits, forecast)
 
+    def camera_log_odds(self, features: Tensor) -> Tensor:
+        """That each motion which the boxes suggest is the camera's."""
+        assert self.camera is not None
+        return 3 * self.camera(features).float().squeeze(1)
+
     def expected(self, forecast: Tensor, hypotheses: Tensor) -> Tensor:
         """Where each track's next detection should be, in local coordinates."""
         return _blend(forecast[:, :_BLEND], hypotheses)
@@ -124,7 +138,7 @@ class RelationModel(nn.Module):
         return self.match_stages(MatchInputs(*inputs))[-1]
 
     def match_stages(self, inputs: MatchInputs) -> list[Tensor]:
-        """The log-odds of each candidate pair, at first sight and, with ``scene``, once the common shift is removed."""
+        """The log-odds of each candidate pair, at first sight and once the tracks have heard each other's."""
         forecast, track, log_spread = inputs.forecast, inputs.pair_index[0], self.log_spread(inputs.forecast)
         errors = inputs.pair_offsets - self.expected(forecast, inputs.hypotheses).index_select(0, track)
         pair_log_spread = log_spread.index_select(0, track)
@@ -132,13 +146,25 @@ class RelationModel(nn.Module):
         context = self.pair_features(torch.cat([inputs.pair_attr, pair_log_spread + 2.5], dim=1))
         context = context + forecast[:, -_PAIR_CHANNELS:].index_select(0, track)
         hidden = context + self.pair_errors(self._describe(errors, precision))
-        logits = [self._score(hidden)]
+        first, summary = self._score(hidden)
+
+        # Each track's tentative match: its pairs, weighted by their odds among their rivals.
+        odds = first.detach().clamp(max=20).exp().unsqueeze(1)
+        rivals = _rivals(odds, inputs)
+        share = odds / (1 + odds + rivals.sum(1, keepdim=True))
+        said = share * torch.cat([summary, 2 * errors.detach().clamp(-3, 3), torch.ones_like(odds)], dim=1)
+        nodes = torch.cat(
+            [said.new_zeros(forecast.size(0), said.size(1)).index_add_(0, track, said), log_spread + 2.5], dim=1
+        )
+        heard = self.match_heard(self.match_conv(nodes, inputs.edge_index, inputs.edge_attr)).index_select(0, track)
+
+        revised = self._describe(errors - 0.2 * heard[:, -4:], precision)
+        hidden = hidden + heard[:, :-4] + self.pair_revised(torch.cat([revised, rivals.log1p() / 3], dim=1))
         if self.pair_shift is not None:
-            shift = _common_shift(logits[0].detach(), errors[:, :2].detach(), log_spread[:, :2].detach().exp(), inputs)
+            shift = _common_shift(odds, errors[:, :2].detach(), log_spread[:, :2].detach().exp(), inputs)
             moved = self._describe(errors - functional.pad(shift, (0, 2)), precision)
-            size = (shift * precision[:, :2]).abs().log1p()
-            logits.append(self._score(hidden + self.pair_shift(torch.cat([moved, size], dim=1))))
-        return logits
+            hidden = hidden + self.pair_shift(torch.cat([moved, (shift * precision[:, :2]).abs().log1p()], dim=1))
+        return [first, self._score(hidden)[0]]
 
     def save(self, path: str | Path) -> None:
         """Write a checkpoint."""
@@ -163,22 +189,42 @@ class RelationModel(nn.Module):
         sides = 10 * errors @ self.to_sides
         return torch.cat([standard.clamp(-4, 4) / 2, torch.cat([standard, sides], dim=1).abs().log1p()], dim=1)
 
-    def _score(self, hidden: Tensor) -> Tensor:
-        return 4 * self.pair_logit(functional.relu_(self.pair_hidden(hidden.relu()))).float().squeeze(1)
+    def _score(self, hidden: Tensor) -> tuple[Tensor, Tensor]:
+        summary = functional.relu_(self.pair_hidden(hidden.relu()))
+        return 4 * self.pair_logit(summary).float().squeeze(1), summary
 
 
 def _migrate(tensors: dict[str, Tensor], settings: dict[str, Any]) -> Contents:
-    return migrate(tensors, settings.pop("features", FORMAT_1)), settings
+    """The layers that a model of format 1 lacks are new ones whose outputs are zero, so it decides as it did."""
+    features = settings.pop("features", FORMAT_1)
+    tensors = migrate(tensors, features)
+    if features is FORMAT_1:
+        with torch.random.fork_rng([]):
+            torch.manual_seed(0)
+            new = RelationModel(1, scene=settings.get("scene", True)).state_dict()
+        tensors |= {name: value for name, value in new.items() if name.startswith(("match_conv", "camera.0"))}
+        tensors |= {
+            name: 0 * value
+            for name, value in new.items()
+            if name.startswith(("match_heard", "pair_revised", "camera.2"))
+        }
+    return tensors, settings
 
 
 def _blend(weights: Tensor, hypotheses: Tensor) -> Tensor:
     return (weights[:, :-4].unflatten(1, (-1, 4)) * hypotheses).sum(1).add(weights[:, -4:], alpha=0.1)
 
 
-def _common_shift(logits: Tensor, errors: Tensor, spread: Tensor, inputs: MatchInputs) -> Tensor:
+def _rivals(odds: Tensor, inputs: MatchInputs) -> Tensor:
+    """For each pair, the summed odds of the other pairs of its track, and of its detection."""
+    index, own = inputs.pair_index.t(), odds.double().expand(-1, 2)
+    totals = own.new_zeros(inputs.forecast.size(0) + inputs.detections.size(0), 2).scatter_add_(0, index, own)
+    return (totals.gather(0, index) - own).float().clamp(min=0)
+
+
+def _common_shift(odds: Tensor, errors: Tensor, spread: Tensor, inputs: MatchInputs) -> Tensor:
     """For each pair, the error that the likely matches of the frame's other tracks share, in its local coordinates."""
     track, sizes = inputs.pair_index[0], inputs.sizes
-    odds = logits.clamp(max=20).exp().unsqueeze(1)
     sums = errors.new_zeros(sizes.size(0), 3).index_add_(0, track, torch.cat([odds * errors, odds], dim=1))
     own_precision = (spread * sizes).pow(-2)
     weight = own_precision / (1 + sums[:, 2:])

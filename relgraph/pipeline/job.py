@@ -148,7 +148,8 @@ def _train(
         if config["model"]["weights"]:
             raise InputError("the paper's model is trained from the detector's own head: leave model.weights out")
         features = None if config["cache"] is False else cache
-        return call("paper.train_paper", settings, pipeline.detector, cache=features, **pipeline.model_settings())
+        others = pipeline.model_settings() | {"cache": features, "device": config["device"]}
+        return call("paper.train_paper", settings, pipeline.detector, **others)
     torch.manual_seed(seed)
     if config["model"]["weights"]:
         model = pipeline.model.train()

@@ -10,7 +10,7 @@ from relgraph.errors import InputError
 from relgraph.tracking.detections import Detections
 from relgraph.tracking.result import Tracks
 from relgraph.tracking.scores import MIN_SCORE
-from relgraph.tracking.state import State, read_state, restore, write_state
+from relgraph.tracking.state import State, read_state, write_state
 from relgraph.tracking.stream import Counters, Frame, Stream
 from relgraph.tracking.table import Table
 
@@ -56,6 +56,7 @@ class OnlineTracker(ABC):
         classes: Any = None,
         *,
         image: Any = None,
+        embeddings: Any = None,
         timestamp: float | None = None,
         warp: Any = None,
     ) -> Tracks:
@@ -65,8 +66,9 @@ class OnlineTracker(ABC):
             boxes: Corners in pixels, ``(N, 4)``: an array, a tensor or lists. Without them, a tracker that has a
                 detector finds its own.
             scores: The detector's confidences, on any scale.
-            classes: Whole numbers. An identity never moves between classes.
+            classes: Whole numbers. An identity never moves to an object of another class.
             image: The RGB frame, ``(height, width, 3)`` in ``uint8``, for trackers that look at it.
+            embeddings: A vector for each box, from any re-identification model, for the relation tracker.
             timestamp: The frame's time in seconds, for when frames are dropped or uneven.
             warp: The camera's motion: a 2x3 affine matrix from the last frame's pixels to this one's.
         """
@@ -75,19 +77,20 @@ class OnlineTracker(ABC):
         if not self.needs_images and boxes is None:
             raise InputError(f"{type(self).__name__} needs boxes; pass [] for a frame that has none")
         image = image if self.uses_images or self.needs_images else None
-        frame = self.stream.check(boxes, scores, classes, image=image, timestamp=timestamp, warp=warp)
+        frame = self.stream.check(
+            boxes, scores, classes, image=image, embeddings=embeddings, timestamp=timestamp, warp=warp
+        )
         return self._step(self.stream.accept(frame, scored=not self.needs_images))
 
     def save_state(self, path: str | Path) -> None:
         """Write all that is needed to go on from this frame. Settings and weights are not part of it."""
-        state = {name: table.columns() for name, table in self._tables().items()}
+        state = self.stream.state() | {name: table.columns() for name, table in self._tables().items()}
         write_state(path, type(self).__name__, state, self._facts() | {"counters": vars(self.counters)})
 
     def load_state(self, path: str | Path) -> None:
         """Go on from a state that a tracker with the same model and settings saved."""
         state, facts = read_state(path, type(self).__name__)
-        restore(path, self._tables(), self._adapt(path, state, facts))
-        self.stream.resume(facts["counters"])
+        self.stream.restore(path, self._adapt(path, state, facts), facts["counters"], **self._tables())
 
     @abstractmethod
     def _columns(self) -> dict[str, Any]:
@@ -118,4 +121,4 @@ class OnlineTracker(ABC):
         return self.stream.report(shown, boxes, scores)
 
     def _tables(self) -> dict[str, Table]:
-        return self.stream.tables() | {name: value for name, value in vars(self).items() if isinstance(value, Table)}
+        return {name: value for name, value in vars(self).items() if isinstance(value, Table)}

@@ -89,9 +89,7 @@ class RelTracktor(OnlineTracker):
         prediction = self.engine.predict([self.memory], [passage])
         found, may_start = self._regress(view.features, frame.detections, self._propose(prediction))
         self.stream.scores.observe(found.scores)
-        return self.engine.update(prediction, [Observation(found, view.describe(found.boxes), may_start, 2.6)]).results[
-            0
-        ]
+        return self.engine.update(prediction, [Observation(found, view.describe(found.boxes), may_start)]).results[0]
 
     def _propose(self, prediction: Prediction) -> Detections:
         """The boxes where the model expects the people that it has lately seen."""

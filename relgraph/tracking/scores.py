@@ -6,8 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_expit
 
-from relgraph.tracking.table import Table
-
 MIN_SCORE = 0.15  # the default floor, as a probability
 MEMORY = 2048  # detections
 LARGEST_PROBABILITY, LARGEST_MARGIN = 1.5, 10  # past the first, scores are margins, and past the second percentages
@@ -21,11 +19,12 @@ class Kind(Enum):
 
 
 class Scale(NamedTuple):
-    """The kind of some scores, and their extremes without the strays that do not fit that kind."""
+    """The kind of some scores, the ``bounds`` outside which one is a stray, and the extremes of the others."""
 
     kind: Kind = Kind.ABSENT
     lowest: float = 1.0
     highest: float = 1.0
+    bounds: tuple[float, float] = (1.0, 1.0)
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         """Scores from 0 to 1. A stray counts as the nearer extreme, and margins are relative to the best."""
@@ -54,40 +53,52 @@ def find_scale(scores: np.ndarray) -> Scale:
         kind, least, most = Kind.PERCENTAGES, 0, max(2 * high, 100)
     else:
         kind, least, most = Kind.PROBABILITIES, 0, max(high, 1)
-    return Scale(
-        kind, ordered[ordered.searchsorted(least)].item(), ordered[ordered.searchsorted(most, "right") - 1].item()
-    )
+    first, stop = ordered.searchsorted(least), ordered.searchsorted(most, "right")
+    return Scale(kind, ordered.item(first), ordered.item(stop - 1), (float(least), float(most)))
 
 
 class ScoreStatistics:
     """The latest scores of one video, and what they show of its detector's scale.
 
     Attributes:
-        recent: Each ``score``, and the ``best`` probability that had been seen by then.
-        scale: The scale of those scores.
+        scale: That of the ``recent`` scores. Newer ones within its extremes are ``pending`` until there are enough.
+        least: The lowest probability on that scale.
+        best: The highest since the scale was last of another kind.
     """
 
+    scale: Scale
+    recent: np.ndarray
+    pending: list[float]
+    best: float
+
     def __init__(self) -> None:
-        self.recent = Table(score=0.0, best=0.0)
-        self.scale = Scale()
+        self.restore({"recent": np.zeros(0), "pending": np.zeros(0), "best": np.zeros(1)})
 
     def observe(self, scores: np.ndarray) -> None:
         """Take in a frame's scores, and forget the oldest."""
-        if not (count := len(scores)):
+        if not (values := scores.tolist()):
             return
-        recent, before = self.recent, self.scale
-        best = recent.best[-1] if len(recent) else 0
-        recent.keep(slice(max(len(recent) + count - MEMORY, 0), None))
-        recent.append(count, score=scores)
-        self.refresh()
-        top = self.scale.probabilities(np.array([self.scale.highest]))[0]
-        recent.best[-1] = max(top, best) if self.scale.kind is before.kind else top
-
-    def refresh(self) -> None:
-        """Work the scale out from :attr:`recent`."""
-        self.scale = find_scale(self.recent.score) if len(self.recent) else Scale()
+        self.pending += values
+        within = self.scale.lowest <= min(values) and max(values) <= self.scale.highest
+        if not within or 16 * len(self.pending) > len(self.recent):
+            self.recent, self.pending = np.append(self.recent, self.pending)[-max(MEMORY, len(self.pending)) :], []
+            kind, top = self.scale.kind, self._find_scale()
+            self.best = max(top, self.best) if self.scale.kind is kind else top
 
     def confidences(self, scores: np.ndarray) -> np.ndarray:
         """Observed scores against the best so far, which gets 1 however weak it is."""
-        best = self.recent.best[-1] if len(self.recent) else 0
-        return self.scale.probabilities(scores) / best if best else np.ones(len(scores))
+        return self.scale.probabilities(scores) / self.best if self.best else np.ones(len(scores))
+
+    def state(self) -> dict[str, np.ndarray]:
+        """What :meth:`restore` takes."""
+        return {"recent": self.recent, "pending": np.array(self.pending), "best": np.array([self.best])}
+
+    def restore(self, state: dict[str, np.ndarray]) -> None:
+        """Go on from a state."""
+        self.recent, self.pending, self.best = state["recent"], state["pending"].tolist(), state["best"].item()
+        self._find_scale()
+
+    def _find_scale(self) -> float:
+        self.scale = find_scale(self.recent) if len(self.recent) else Scale()
+        self.least, top = self.scale.probabilities(np.array([self.scale.lowest, self.scale.highest])).tolist()
+        return top

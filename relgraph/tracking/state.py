@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from relgraph.errors import InputError
 from relgraph.tracking.scores import find_scale
-from relgraph.tracking.table import Table
 
 Columns = dict[str, np.ndarray]
 State = dict[str, Columns]
@@ -40,14 +38,6 @@ def read_state(path: str | Path, kind: str) -> tuple[State, dict[str, Any]]:
     return (state, facts) if "frames" not in facts else (_from_format_1(state), {"counters": facts})
 
 
-def restore(path: str | Path, tables: Mapping[str, Table], state: State) -> None:
-    """Fill the tables from a state that was read from ``path``, or refuse it and change nothing."""
-    if not all(name in state and table.fits(state[name]) for name, table in tables.items()):
-        raise InputError(f"{path} was saved by a tracker with another model or other settings")
-    for name, table in tables.items():
-        table.replace(state[name])
-
-
 def _from_format_1(state: State) -> State:
     """Format 1 knew no cadence, and kept either the latest scores or only their extremes."""
     scores = np.zeros(0)
@@ -56,7 +46,7 @@ def _from_format_1(state: State) -> State:
     elif "scale" in state and state["scale"]["graded"][0]:
         scores = np.repeat([state["scale"]["lowest"], state["scale"]["highest"]], 2)
     best = find_scale(scores).probabilities(scores).max() if len(scores) else 0
-    state["scores"] = {"score": scores, "best": 0 * scores + best}
+    state["scores"] = {"recent": scores, "pending": np.zeros(0), "best": np.array([best], float)}
     state["cadence"] = {"time": np.zeros(0)}
     if "eye" in state:
         state["last_frame"] = state.pop("eye")

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from relgraph.tracking.detections import Detections, as_array
 from relgraph.tracking.result import Tracks
 from relgraph.tracking.scores import ScoreStatistics
 from relgraph.tracking.settings import check_range
+from relgraph.tracking.state import State
 from relgraph.tracking.table import Table
 
 log = logging.getLogger(__name__)
@@ -46,7 +48,7 @@ class Counters:
         accepted: Boxes with finite numbers and an area.
         dropped: The other boxes.
         ignored: Accepted boxes that scored under ``min_score``.
-        outside: Accepted boxes that lay wholly to the right of the picture or below it.
+        outside: Those of the rest that lay wholly to the right of the picture or below it.
         skipped: Frames without boxes that were taken as skipped by the detector, and not as misses.
     """
 
@@ -77,6 +79,7 @@ class Stream:
     Attributes:
         tracks: The live tracks. Every tracker has the columns ``id`` (0 until the track is first reported), ``label``
             (its class), ``row`` (its detection in this frame, or -1) and ``gap`` (seconds since it was seen).
+        quiet: Whether to give no notices of boxes under the floor or outside the picture.
     """
 
     def __init__(
@@ -88,7 +91,7 @@ class Stream:
         self.tracks = track_table(columns)
         self.columns = columns
         self.counters, self.scores, self.cadence = Counters(), ScoreStatistics(), Cadence(frame_rate)
-        self._noticed: set[str] = set()
+        self.quiet, self._noticed = False, set[str]()
 
     def check(
         self,
@@ -97,11 +100,12 @@ class Stream:
         classes: Any = None,
         *,
         image: Any = None,
+        embeddings: Any = None,
         timestamp: float | None = None,
         warp: Any = None,
     ) -> Frame:
         """The next frame without its unusable boxes, or an error. Nothing changes until it is accepted."""
-        detections = None if boxes is None else Detections.of(boxes, scores, classes)
+        detections = None if boxes is None else Detections.of(boxes, scores, classes, embeddings)
         counters, dropped = self.counters, 0
         seconds = self._elapsed(timestamp)
         if detections is not None:
@@ -128,12 +132,15 @@ class Stream:
             return frame
         counters.accepted += len(found)
         self.cadence.note(frame.time)
-        self._count_outside(found.boxes)
-        return replace(frame, detections=self.above_floor(found)) if scored else frame
+        kept = self._above_floor(found) if scored else found
+        self._count_outside(kept.boxes)
+        return frame if kept is found else replace(frame, detections=kept)
 
-    def above_floor(self, detections: Detections) -> Detections:
+    def _above_floor(self, detections: Detections) -> Detections:
         """Take in the scores of a frame's detections, and return those that reach ``min_score``."""
         self.scores.observe(detections.scores)
+        if self.scores.least >= self.min_score:
+            return detections
         kept = self.scores.scale.probabilities(detections.scores) >= self.min_score
         if not (ignored := len(kept) - int(np.count_nonzero(kept))):
             return detections
@@ -149,7 +156,8 @@ class Stream:
 
     def picture(self) -> tuple[int, int] | None:
         """The image's size, unless the boxes show that it is wrong."""
-        return None if self.counters.outside > MOST_OUTSIDE * self.counters.accepted else self.image_size
+        counters = self.counters
+        return None if counters.outside > MOST_OUTSIDE * (counters.accepted - counters.ignored) else self.image_size
 
     def report(self, shown: np.ndarray, boxes: np.ndarray, scores: np.ndarray) -> Tracks:
         """The result for the tracks in a mask, from all tracks' boxes and scores. Gives new ones their identity."""
@@ -162,14 +170,22 @@ class Stream:
         boxes, scores = boxes.take(shown, axis=0).astype(float, copy=False), scores[shown].astype(float, copy=False)
         return Tracks(ids, boxes, scores, tracks.row[shown], tracks.gap[shown] > 0, tracks.label[shown])
 
-    def tables(self) -> dict[str, Table]:
-        """All state but the counters."""
-        return {"tracks": self.tracks, "scores": self.scores.recent, "cadence": self.cadence.detected}
+    def state(self) -> State:
+        """All but the counters."""
+        times = {"time": np.array(self.cadence.times)}
+        return {"tracks": self.tracks.columns(), "scores": self.scores.state(), "cadence": times}
 
-    def resume(self, counters: Mapping[str, Any]) -> None:
-        """Go on with saved counters, once the tables have been restored."""
-        self.counters = Counters(**counters)
-        self.scores.refresh()
+    def restore(self, path: str | Path, state: State, counters: Mapping[str, Any], **others: Table) -> None:
+        """Go on from a state that was read from ``path``, and fill other tables from it. A refusal changes nothing."""
+        tables = others | {"tracks": self.tracks}
+        if not all(name in state and table.fits(state[name]) for name, table in tables.items()):
+            raise InputError(f"{path} was saved by a tracker with another model or other settings")
+        for name, table in tables.items():
+            table.replace(state[name])
+        self.counters, self.cadence = Counters(**counters), Cadence(self.frame_rate)
+        self.scores.restore(state["scores"])
+        for time in state["cadence"]["time"].tolist():
+            self.cadence.note(time)
 
     def _elapsed(self, timestamp: float | None) -> float:
         if timestamp is not None and not math.isfinite(timestamp):
@@ -190,7 +206,7 @@ class Stream:
                 )
 
     def _notice(self, message: str) -> None:
-        if message not in self._noticed:
+        if not self.quiet and message not in self._noticed:
             self._noticed.add(message)
             log.warning(message)
 

@@ -67,4 +67,4 @@ class Table:
 
 def join(parts: Sequence[np.ndarray]) -> np.ndarray:
     """Structured arrays of one type, end to end. NumPy's own way compares and copies them field by field."""
-    return np.frombuffer(bytearray().join([part.view(np.uint8).data for part in parts]), parts[0].dtype)
+    return np.frombuffer(bytearray().join([part.tobytes() for part in parts]), parts[0].dtype)

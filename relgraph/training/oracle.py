@@ -11,7 +11,8 @@ import numpy as np
 
 from relgraph.boxes import iou
 from relgraph.compiled import compiled
-from relgraph.motion.kalman import decode
+from relgraph.motion.constellation import as_warp
+from relgraph.motion.kalman import decode, warp_points
 from relgraph.tracking.relation import geometry, motion
 from relgraph.tracking.relation.assignment import assign
 from relgraph.tracking.relation.engine import Candidates, Step
@@ -66,6 +67,20 @@ class Oracle:
         weight = np.where(owned == NOBODY, 0.3, 1 + np.minimum(6 * tracks["gap"], 2.5)).astype(np.float32)
         of_tracks = {"next_target": _local(tracks, points, known), "next_known": known}
         return partners, of_tracks, {"pair_correct": partners[track] == detection, "pair_weight": weight[track]}
+
+    def label_camera(self, candidates: Candidates, truth: Truth) -> np.ndarray:
+        """How much overlap with their objects the tracks gain by each motion of the camera that was proposed."""
+        proposals, own, gains = candidates.camera, self.recent.argmax(1), []
+        for stream, moved in zip(proposals.streams, proposals.motions, strict=True):
+            rows = np.arange(*candidates.scenes["tracks"][stream])
+            rows = rows[truth.present[stream, own[rows]] & (candidates.tracks["streak"][rows] > 0)]
+            anchors = proposals.anchors[rows]
+            before, after = iou(
+                decode(np.stack([anchors, warp_points(anchors, as_warp(moved))])),
+                decode(truth.points[stream, own[rows]]),
+            )
+            gains.append((after - before).sum() / max(len(rows), 2))
+        return np.array(gains, np.float32)
 
     def label_nodes(self, step: Step, truth: Truth) -> Labels:
         """Take in what the step matched. Returns each track's true box, and whether it should be reported."""

@@ -18,11 +18,14 @@ from torch_geometric.utils import scatter
 from torchvision.ops import box_area, generalized_box_iou_loss
 
 from relgraph.data.sequence import Sequence
+from relgraph.data.simulated_embeddings import random_embeddings
 from relgraph.errors import InputError
+from relgraph.nn.features import NODE, by_name
 from relgraph.nn.relation_model import MatchInputs, RelationModel
 from relgraph.tracking.relation.engine import Engine
 from relgraph.training.episodes import random_episode
 from relgraph.training.loop import RESUME_FILE, Objective, fit
+from relgraph.training.muon import Muon
 from relgraph.training.rollout import Clip, Rollout
 from relgraph.training.upgrade import upgrade_state
 
@@ -30,6 +33,8 @@ CLIP_FRAMES = 48
 EPISODE_CLIPS = (2, 6)  # at least and at most
 POOL_CLIPS = 2400
 EPISODES_AT_ONCE = 16
+EMBEDDED_SHARE = 0.35
+WORTHWHILE = 0.1  # the overlap that a motion of the camera must gain to be right
 
 
 def train_relation(
@@ -37,10 +42,10 @@ def train_relation(
     folder: Path,
     model: RelationModel,
     shares: list[float] | None = None,
-    steps: int = 13000,
-    batch_size: int = 6,
-    learning_rate: float = 5e-3,
-    fresh_episodes: float = 0.11,
+    steps: int = 18000,
+    batch_size: int = 4,
+    learning_rate: float = 4e-3,
+    fresh_episodes: float = 0.16,
     seed: int = 0,
     trainer: Mapping[str, Any] | None = None,
 ) -> Path:
@@ -98,7 +103,7 @@ class RelationObjective(Objective):
         named = dict(self.model.named_parameters())
         matrices, others = ([named[name] for name in group] for group in _grouped(named))
         return [
-            torch.optim.Muon(matrices, self.learning_rate, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
+            Muon(matrices, self.learning_rate, weight_decay=0.05),
             torch.optim.AdamW(others, self.learning_rate, (0.9, 0.98), weight_decay=0.01, fused=True),
         ]
 
@@ -119,8 +124,15 @@ class RelationObjective(Objective):
             random_episode(self.sequences[index], CLIP_FRAMES * int(rng.integers(*EPISODE_CLIPS, endpoint=True)), rng)
             for index in rng.choice(len(self.sequences), count, p=self.shares)
         ]
+        embeddings = [
+            random_embeddings(each.detections, each.truth, each.frame_rate, rng)
+            if each.detections and each.truth and rng.random() < EMBEDDED_SHARE
+            else None
+            for each in episodes
+        ]
         engine = Engine(self.model, self.steps_done.device)
-        self.pool += Rollout(episodes, engine, guided=int(self.steps_done) < self.guided_steps).clips(CLIP_FRAMES)
+        clips = Rollout(episodes, engine, int(self.steps_done) < self.guided_steps, embeddings).clips(CLIP_FRAMES)
+        self.pool += (clip.thinned(rng) for clip in clips)
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         self.steps_done += 1
@@ -154,8 +166,16 @@ class RelationObjective(Objective):
             )
             for stage in logits
         ]
-        return {
-            "box": 3 * (wanted * generalized_box_iou_loss(boxes, true_boxes)).sum(),
+        camera = {}
+        if model.scene:
+            margin = batch.camera_gain - WORTHWHILE
+            errors = functional.binary_cross_entropy_with_logits(
+                model.camera_log_odds(batch.camera_attr), (margin > 0).float(), margin.abs(), reduction="sum"
+            )
+            camera["camera"] = errors / 20
+        hidden_for = by_name(batch.x, NODE)["gap"].squeeze(1)  # hidden objects are few, and the hardest to place
+        return camera | {
+            "box": 3 * (wanted * (1 + hidden_for) * generalized_box_iou_loss(boxes, true_boxes)).sum(),
             "report": 2 * report,
             "recall": functional.binary_cross_entropy_with_logits(outputs.logits[:, 1], batch.recall),
             "next": 0.15 * (weight * batch.next_known * misfit).sum(),
@@ -172,7 +192,8 @@ def _grouped(weights: Mapping[str, Tensor]) -> list[list[str]]:
 def match_inputs(batch: Batch, forecast: Tensor) -> MatchInputs:
     """What the nodes of some clips met in their next frames."""
     frame, frames = batch.batch * CLIP_FRAMES + batch.frame, batch.frame.new_empty(batch.num_graphs * CLIP_FRAMES + 1)
-    pairs = batch.pair_index, batch.pair_offsets, batch.pair_attr
+    detections = batch.frame.new_empty(batch.pair_index.size(1))  # each is in some pair
+    pairs = batch.edge_index, batch.edge_attr, detections, batch.pair_index, batch.pair_offsets, batch.pair_attr
     return MatchInputs(forecast, batch.next_hypotheses, batch.next_sizes, frame, frames, *pairs)
 
 

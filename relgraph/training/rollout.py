@@ -1,6 +1,7 @@
 """Running the engine on episodes, with an oracle beside its matcher, and cutting what it met into labelled clips."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,13 @@ from relgraph.data.sequence import Sequence
 from relgraph.motion.kalman import encode
 from relgraph.tracking.relation.engine import Candidates, Engine, Observation, Passage
 from relgraph.tracking.relation.memory import Memory
-from relgraph.tracking.relation.records import COLUMNS
+from relgraph.tracking.relation.records import COLUMNS, as_matrix
 from relgraph.tracking.scores import MIN_SCORE
 from relgraph.tracking.stream import Stream
 from relgraph.training.oracle import Oracle, Truth
 
 Log = dict[str, list[np.ndarray]]
+EASY = -5.0  # log-odds
 
 
 class Clip(Data):
@@ -30,6 +32,17 @@ class Clip(Data):
             return torch.tensor([[self.num_nodes], [int(value[1].max()) + 1]])
         return super().__inc__(key, value, *args, **kwargs)
 
+    def thinned(self, rng: np.random.Generator) -> "Clip":
+        """A copy without most of the pairs that the model refused with ease. They cost time and teach nothing."""
+        kept = (
+            self.pair_correct | (self.pair_log_odds > EASY) | torch.from_numpy(rng.random(len(self.pair_attr)) < 0.12)
+        )
+        kept[0] = True
+        pairs = {name: value[kept] for name, value in self.items() if name.startswith("pair_") and name != "pair_index"}
+        pairs["pair_index"] = self.pair_index[:, kept]
+        pairs["pair_index"][1] = pairs["pair_index"][1].unique(return_inverse=True)[1]
+        return Clip(**self.to_dict() | pairs)
+
 
 class Rollout:
     """Episodes that run side by side.
@@ -38,10 +51,20 @@ class Rollout:
         episodes: Frames numbered from 0, with detections and ground truth. A true box with a score of 0 does not count.
         engine: It holds the model that is being trained.
         guided: Act on the right matches, and not on the model's.
+        embeddings: For each episode, a row for each of its detections, or ``None``.
     """
 
-    def __init__(self, episodes: list[Sequence], engine: Engine, guided: bool = False) -> None:
-        self.episodes = sorted(episodes, key=lambda episode: -len(episode.frames))  # so the last are the first to end
+    def __init__(
+        self,
+        episodes: list[Sequence],
+        engine: Engine,
+        guided: bool = False,
+        embeddings: list[np.ndarray | None] | None = None,
+    ) -> None:
+        order = sorted(range(len(episodes)), key=lambda index: -len(episodes[index].frames))  # the last end first
+        self.episodes = [episodes[index] for index in order]
+        self.embeddings = [embeddings[index] if embeddings else None for index in order]
+        self.cameras: Log = defaultdict(list)
         self.engine, self.guided, self.truth = engine, guided, _truth_by_frame(self.episodes)
         self.oracle, self.earned = Oracle(self.truth.present.shape[2]), np.zeros(len(episodes))
         self.nodes: Log = defaultdict(list)
@@ -55,15 +78,17 @@ class Rollout:
         """Run the episodes, and cut their record into clips of ``length`` frames."""
         episodes, model = self.episodes, self.engine.model
         memories = [Memory(Stream(each.frame_rate, each.image_size, MIN_SCORE, COLUMNS), model) for each in episodes]
-        tables = [each.detections.by_frame(each.frames) for each in episodes if each.detections is not None]
+        for memory in memories:
+            memory.stream.quiet = True
+        tables = list(map(_inputs, episodes, self.embeddings))
         for number in episodes[0].frames:
             running = [memory for memory, each in zip(memories, episodes, strict=True) if number in each.frames]
             passages, observations = [], []
-            for memory, found in zip(running, map(next, tables), strict=False):
-                frame = memory.stream.accept(memory.stream.check(found.boxes, found.scores, found.classes))
+            for memory, given in zip(running, map(next, tables), strict=False):
+                frame = memory.stream.accept(memory.stream.check(**given))
                 assert frame.detections is not None
                 passages.append(Passage(frame.seconds))
-                observations.append(Observation(frame.detections))
+                observations.append(Observation(frame.detections, frame.detections.embeddings))
             self._step(number, running, passages, observations)
         return self._cut(length)
 
@@ -90,17 +115,24 @@ class Rollout:
         rows, (track, detection), inputs = self.rows[: len(partners)], candidates.pair_index, candidates.inputs
         of_tracks |= {"node": rows, "next_hypotheses": inputs.hypotheses.numpy(), "next_sizes": inputs.sizes.numpy()}
         of_pairs |= {"pair_offsets": inputs.pair_offsets.numpy(), "pair_attr": inputs.pair_attr.numpy()}
+        log_odds = of_pairs["pair_log_odds"] = self.engine.log_odds(candidates)
         _record(self.next, of_tracks)
         _record(self.pairs, of_pairs | {"pair_index": np.column_stack([rows[track], detection + self.detection_count])})
+        proposals = candidates.camera
+        cameras = {
+            "camera_attr": as_matrix(proposals.features),
+            "camera_gain": self.oracle.label_camera(candidates, truth),
+        }
+        _record(self.cameras, cameras | {"node": rows[candidates.scenes["tracks"][proposals.streams, 0]]})
         self.detection_count += len(candidates.detections)
         earned = np.append(0, self.oracle.earned.cumsum())[candidates.scenes["detections"]]
         self.earned[: len(earned)] += earned[:, 1] - earned[:, 0]
-        return partners if self.guided else self.engine.match(candidates)
+        return partners if self.guided else self.engine.match(candidates, log_odds)
 
     def _cut(self, length: int) -> list[Clip]:
-        nodes, edges, pairs, later = (
+        nodes, edges, pairs, later, cameras = (
             {name: np.concatenate(parts) for name, parts in log.items()}
-            for log in (self.nodes, self.edges, self.pairs, self.next)
+            for log in (self.nodes, self.edges, self.pairs, self.next, self.cameras)
         )
         known = later.pop("node")
         for name, values in later.items():
@@ -111,9 +143,10 @@ class Rollout:
         part, nodes["frame"] = np.divmod(nodes["frame"], length)
         clip, clips, place = part * len(self.episodes) + episode, [], np.zeros(self.node_count, np.int64)
         of_edges, of_pairs = clip[edges["edge_index"][:, 1]], clip[pairs["pair_index"][:, 0]]
+        of_cameras = clip[cameras.pop("node")]
         for number in np.unique(of_pairs):
             own: dict[str, np.ndarray] = {}
-            for columns, owners in ((nodes, clip), (edges, of_edges), (pairs, of_pairs)):
+            for columns, owners in ((nodes, clip), (edges, of_edges), (pairs, of_pairs), (cameras, of_cameras)):
                 rows = np.flatnonzero(owners == number)
                 own |= {name: values.take(rows, axis=0) for name, values in columns.items()}
             place[clip == number] = np.arange(len(own["x"]))
@@ -122,6 +155,15 @@ class Rollout:
             own["edge_index"] = np.ascontiguousarray(place[own["edge_index"].T])
             clips.append(Clip(**{name: torch.from_numpy(values) for name, values in own.items()}))
         return clips
+
+
+def _inputs(episode: Sequence, embeddings: np.ndarray | None) -> Iterator[dict[str, Any]]:
+    """The arguments of each frame's ``update``."""
+    found = episode.detections
+    assert found is not None
+    for rows in found.rows_by_frame(np.array(episode.frames)):
+        given = {"boxes": found.boxes[rows], "scores": found.scores[rows], "classes": found.classes[rows]}
+        yield given | {"embeddings": None if embeddings is None else embeddings[rows]}
 
 
 def _truth_by_frame(episodes: list[Sequence]) -> Truth:

@@ -135,7 +135,8 @@ def test_offline_figures_get_rows_of_their_own_and_simulated_ones_say_so(capsys)
 
 
 def test_the_shipped_recipe_mixes_folders_and_does_not_score(capsys):
-    left_out = " ".join(f"data.mix.{name}.share=0" for name in ("dpm", "sdp", "yolox", "compact", "groups", "sports"))
+    others = "dpm", "sdp", "yolox", "compact", "groups", "cars", "sports"
+    left_out = " ".join(f"data.mix.{name}.share=0" for name in others)
     line = f"experiment=shipped data.root=. model=no_edges {left_out} {SHORT}"
     os.renames("set/still", "fit/mot17-frcnn/still")
     assert run(f"{line} hydra.run.dir=out") == 1

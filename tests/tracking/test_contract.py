@@ -240,10 +240,13 @@ def test_invariants_in_a_random_crowd(kind, seed):
     assert ((tracks.scores >= 0) & (tracks.scores <= 1)).all()
     assert len(set(zip(tracks.frames, tracks.ids, strict=True))) == len(tracks)
     assert list(dict.fromkeys(tracks.ids)) == list(range(1, tracks.ids.max() + 1))
-    assert len(set(zip(tracks.ids, tracks.classes, strict=True))) == tracks.ids.max()
     seen = tracks[tracks.visibility != 0]
-    rivals = (seen.frames[:, None] == scene.frames) & (seen.classes[:, None] == scene.classes)
-    assert ((iou(seen.boxes[:, None], scene.boxes) * rivals).max(axis=1) > 0.3).all()
+    on_a_box = (iou(seen.boxes[:, None], scene.boxes) > 0.3) & (seen.frames[:, None] == scene.frames)
+    of_its_class = (on_a_box & (seen.classes[:, None] == scene.classes)).any(axis=1)
+    if kind is RelationTracker:  # it may take another class for a flickering label
+        assert on_a_box.any(axis=1).all() and of_its_class.mean() > 0.99
+    else:
+        assert of_its_class.all() and len(set(zip(tracks.ids, tracks.classes, strict=True))) == tracks.ids.max()
     assert_same(track(kind, scene), tracks)
 
 
@@ -327,7 +330,8 @@ def test_memory_stays_flat_as_people_come_and_go(kind):
     tracker, sizes = kind(frame_rate=2), []
     row = A + 200 * np.arange(20)[:, None] * RIGHT
     for frame in range(400):
-        tracker.update(row + 500 * (frame // 10 % 10) * (1 - RIGHT))
+        visit = frame // 10 % 10  # each has its own shape, or it would be the same people under a jolted camera
+        tracker.update(row + 900 * visit * (1 - RIGHT) + [0, 0, 0, 400 * (visit % 2)])
         if frame % 200 == 199:
             sizes.append(len(pickle.dumps(tracker)))
     assert tracker.counters.identities > 400

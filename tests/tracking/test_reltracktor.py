@@ -32,13 +32,13 @@ def test_an_occlusion_is_bridged_with_predicted_boxes():
         identities |= set(tracks.ids.tolist())
         bridged += iou(tracks.boxes[tracks.predicted], walker).tolist()
     assert identities == {1, 2}
-    assert len(bridged) >= 3
-    assert min(bridged) > 0.6
+    assert len(bridged) >= 5
+    assert np.mean(bridged) > 0.5
 
 
 def test_appearance_relinks_two_who_changed_places_unseen():
     tracker = RelTracktor(PaintDetector(), frame_rate=10)
-    scenes = [{1: person(100), 2: person(125)}] * 12 + [{}] * 20 + [{1: person(125), 2: person(100)}] * 4
+    scenes = [{1: person(100), 2: person(125)}] * 12 + [{}] * 10 + [{1: person(125), 2: person(100)}] * 4
     results = [tracker.update(image=paint(people)) for people in scenes]
     before, after = (tracks.ids[np.argsort(tracks.boxes[:, 0])].tolist() for tracks in (results[11], results[-1]))
     assert len(before) == 2

@@ -11,14 +11,16 @@ import torch
 from torch import from_numpy
 from torch_geometric.data import Batch
 
+from relgraph.motion.constellation import as_warp
 from relgraph.motion.kalman import decode, encode
 from relgraph.nn.relation_model import GraphInputs, MatchInputs, RelationModel
 from relgraph.tracking.detections import Detections
 from relgraph.tracking.relation import features, lifecycle, motion
 from relgraph.tracking.relation.assignment import assign
+from relgraph.tracking.relation.camera import Proposals, propose
 from relgraph.tracking.relation.memory import Memory
 from relgraph.tracking.relation.network import Network
-from relgraph.tracking.relation.records import DETECTION, EDGE, NEW_TRACK, NODE, PAIR, SCENE, as_matrix
+from relgraph.tracking.relation.records import DETECTION, EDGE, NEW_TRACK, NODE, PAIR, as_matrix
 from relgraph.tracking.relation.search import find_candidates, find_edges
 from relgraph.tracking.result import Tracks
 from relgraph.tracking.settings import check_range
@@ -38,22 +40,23 @@ class Observation(NamedTuple):
     detections: Detections
     embeddings: np.ndarray | None = None
     may_start: np.ndarray | None = None
-    trust: float = 1.0  # in the embeddings
 
 
 class Prediction(NamedTuple):
-    """The tracks of a batch of streams, moved on to their next frames, with their recurrent state."""
+    """The tracks of a batch of streams, moved on to their next frames, with their state and last edges."""
 
     memories: Sequence[Memory]
     scenes: np.ndarray
     tracks: np.ndarray
     hidden: np.ndarray
+    edge_index: np.ndarray
+    edges: np.ndarray
 
 
 class Candidates(NamedTuple):
     """The pairs that may match: ``pair_index`` (2, P) holds rows of ``tracks`` and of ``detections``.
 
-    ``inputs`` is what the network scores them by, and ``evidence`` what appearance adds to its log-odds.
+    ``inputs`` is what the network scores them by, and ``camera`` the motions that it weighed before.
     """
 
     scenes: np.ndarray
@@ -62,7 +65,8 @@ class Candidates(NamedTuple):
     detections: np.ndarray
     pair_index: np.ndarray
     inputs: MatchInputs
-    evidence: np.ndarray
+    similarities: np.ndarray
+    camera: Proposals
 
 
 Matcher = Callable[[Candidates], np.ndarray]  # each track's detection, or -1
@@ -123,16 +127,22 @@ class Engine:
     def predict(self, memories: Sequence[Memory], passages: Sequence[Passage]) -> Prediction:
         """Move the tracks of streams that have accepted a frame on to it."""
         tracks = join([memory.stream.tracks.records for memory in memories])
-        scenes, spans = np.zeros(len(memories), SCENE), _spans([len(memory.hidden) for memory in memories])
+        scenes, spans = (
+            join([memory.scene.records for memory in memories]),
+            _spans([len(memory.hidden) for memory in memories]),
+        )
         scenes["tracks"], scenes["seconds"] = spans, [passage.seconds for passage in passages]
         scenes["interval"] = [memory.stream.cadence.interval() for memory in memories]
         scenes["steps"] = [memory.stream.counters.frames - memory.stream.counters.skipped for memory in memories]
         scenes["size"] = [memory.stream.picture() or (0, 0) for memory in memories]
+        edge_index, _, edges = self._edges(tracks, scenes)
         for (first, stop), passage in zip(spans, passages, strict=True):
             if passage.warp is not None:
                 motion.warp_tracks(tracks[first:stop], passage.warp)
         lifecycle.predict(tracks, scenes, self.patience)
-        return Prediction(memories, scenes, tracks, np.concatenate([memory.hidden for memory in memories]))
+        return Prediction(
+            memories, scenes, tracks, np.concatenate([memory.hidden for memory in memories]), edge_index, edges
+        )
 
     def expected_boxes(self, prediction: Prediction) -> np.ndarray:
         """Where the network expects each track's detection, for a detector that takes proposals."""
@@ -146,8 +156,8 @@ class Engine:
         """Match, correct, start and end; let the tracks hear each other; and report those likely to be right."""
         memories, scenes = prediction.memories, prediction.scenes
         detections = self._describe(memories, scenes, observations)
-        candidates = self._candidates(prediction, detections, observations)
-        partners, starts = (matcher or self.match)(candidates), scenes["tracks"][:, 0].tolist()
+        candidates = self._candidates(prediction, detections, observations, self._follow_camera(prediction, detections))
+        partners, spans = (matcher or self.match)(candidates), scenes["tracks"].tolist()
         tracks, origins, matches = lifecycle.update(prediction.tracks, scenes, detections, partners, NEW_TRACK)
 
         before = np.concatenate([prediction.hidden, np.zeros((1, self.model.hidden_channels), np.float32)])
@@ -155,24 +165,31 @@ class Engine:
         answer, width = self.network("advance", *graph), self.model.hidden_channels
         hidden, offsets, logits = answer[:, :width], answer[:, width:-2].copy(), answer[:, -2:].copy()
         points = motion.locate(tracks, offsets)
-        lifecycle.conclude(tracks, scenes, points, logits, self.thresholds)
+        lifecycle.conclude(tracks, points, logits, self.thresholds)
 
         results, boxes, shown, beliefs = [], decode(points), tracks["shown"], tracks["belief"]
         for index, (memory, (first, stop)) in enumerate(zip(memories, scenes["tracks"].tolist(), strict=True)):
             rows, seen = slice(first, stop), observations[index].embeddings
             memory.stream.tracks.records, memory.hidden = tracks[rows], hidden[rows]
-            memory.last_graph = graph, rows
+            memory.last_graph, memory.scene.records = (graph, rows), scenes[index : index + 1]
+            if seen is not None:
+                own = slice(*candidates.pair_index[0].searchsorted(spans[index]))
+                track, detection = candidates.pair_index[:, own]
+                settled = prediction.tracks["id"][track] > 0
+                memory.appearance.learn(candidates.similarities[own][settled], (partners[track] == detection)[settled])
             if seen is not None or memory.appearance.embedding.shape[1]:
-                earlier, found = origins[rows] - starts[index], matches[rows] - scenes["detections"][index, 0]
+                earlier, found = origins[rows] - spans[index][0], matches[rows] - scenes["detections"][index, 0]
                 memory.appearance.update(earlier, found, seen, tracks["hits"][rows], scenes["seconds"][index])
             results.append(memory.stream.report(shown[rows], boxes[rows], beliefs[rows]))
         return Step(results, graph, scenes, tracks, hidden, candidates, origins, matches)
 
-    def match(self, candidates: Candidates) -> np.ndarray:
-        """The default matcher: the assignment with the largest sum of the network's log-odds."""
-        gains = candidates.evidence - self.match_threshold
-        if len(gains):
-            gains += self.network("match", *candidates.inputs)
+    def log_odds(self, candidates: Candidates) -> np.ndarray:
+        """The network's score of each candidate pair."""
+        return self.network("match", *candidates.inputs) if candidates.pair_index.size else np.zeros(0, np.float32)
+
+    def match(self, candidates: Candidates, log_odds: np.ndarray | None = None) -> np.ndarray:
+        """The default matcher: the assignment with the largest sum of log-odds above the threshold."""
+        gains = (self.log_odds(candidates) if log_odds is None else log_odds).astype(float) - self.match_threshold
         return assign(candidates.pair_index, gains, len(candidates.tracks), len(candidates.detections))
 
     def _describe(
@@ -183,51 +200,71 @@ class Engine:
         spans, found = _spans(list(map(len, given))), Detections.concatenate(*given)
         detections = np.zeros(len(found), DETECTION)
         detections["point"], detections["label"], detections["row"] = encode(found.boxes), found.classes, found.rows
-        detections["may_start"], scores, statistics = True, detections["score"], []
+        detections["may_start"], scenes["detections"] = True, spans
         for memory, observation, (first, stop) in zip(memories, observations, spans, strict=True):
-            history = memory.history
-            history.remember(observation.detections)
-            usual = history.describe(observation.detections.scores, memory.stream.scores.scale, scores[first:stop])
-            statistics.append((history.scale(), *usual))
+            memory.history.remember(observation.detections)
+            memory.history.describe(observation.detections, memory.stream.scores.scale, detections[first:stop])
             if observation.may_start is not None:
                 detections["may_start"][first:stop] = observation.may_start
-        scenes["detections"] = spans
-        scenes["scale"], scenes["usual_score"], scenes["weak_share"] = zip(*statistics, strict=True)
+        scenes["scale"] = [memory.history.scale() for memory in memories]
         return detections
 
+    def _follow_camera(self, prediction: Prediction, detections: np.ndarray) -> Proposals:
+        """Move the tracks of each stream by the motion that its boxes suggest, if the network believes it."""
+        scenes, tracks = prediction.scenes, prediction.tracks
+        scenes["jolt"] = 0
+        proposals = propose(tracks, motion.anchors(tracks), detections, scenes if self.model.scene else scenes[:0])
+        if len(proposals.streams):
+            believed = self.network("camera_log_odds", from_numpy(as_matrix(proposals.features))) > 0
+            for stream, moved, own in zip(*(part[believed] for part in proposals[:3]), strict=True):
+                motion.warp_tracks(tracks[slice(*scenes["tracks"][stream])], as_warp(moved))
+                scenes["jolt"][stream] = 1 + own["shift"].max() / 2
+        return proposals
+
     def _candidates(
-        self, prediction: Prediction, detections: np.ndarray, observations: Sequence[Observation]
+        self, prediction: Prediction, detections: np.ndarray, observations: Sequence[Observation], proposals: Proposals
     ) -> Candidates:
-        memories, scenes, tracks, hidden = prediction
+        memories, scenes, tracks, hidden, edge_index, edges = prediction
         anchors, (hypotheses, sizes) = motion.anchors(tracks), motion.hypotheses(tracks)
         pair_index = np.ascontiguousarray(find_candidates(tracks, anchors, detections, scenes))
-        pairs, evidence = np.zeros(pair_index.shape[1], PAIR), np.zeros(pair_index.shape[1])
-        offsets = features.describe_pairs(pairs, pair_index, tracks, anchors, detections)
-        for memory, scene, observation in zip(memories, scenes, observations, strict=True):
-            if observation.embeddings is not None:
+        pairs, similarities = np.zeros(pair_index.shape[1], PAIR), np.empty(pair_index.shape[1])
+        offsets = features.describe_pairs(pairs, pair_index, tracks, anchors, detections, scenes)
+        for index, (_, seen, _) in enumerate(observations):
+            if seen is not None:
+                scene, appearance = scenes[index], memories[index].appearance
                 own = slice(*pair_index[0].searchsorted(scene["tracks"]))
-                seen = observation.embeddings[pair_index[1, own] - scene["detections"][0]]
-                evidence[own] = observation.trust * memory.appearance.log_odds(
-                    pair_index[0, own] - scene["tracks"][0], seen
-                )
-        arrays = self.model.split(hidden)[2], hypotheses, sizes, *_membership(tracks, scenes)
-        inputs = MatchInputs(*map(from_numpy, (*arrays, pair_index, offsets, as_matrix(pairs))))
-        return Candidates(scenes, tracks, anchors, detections, pair_index, inputs, evidence)
+                rows = pair_index[0, own] - scene["tracks"][0], pair_index[1, own] - scene["detections"][0]
+                similarities[own] = appearance.describe(pairs[own], *rows, seen)
+        nodes = self.model.split(hidden)[2], hypotheses, sizes, *_membership(tracks, scenes)
+        arrays = (
+            *nodes,
+            edge_index,
+            as_matrix(edges),
+            np.empty(len(detections), bool),
+            pair_index,
+            offsets,
+            as_matrix(pairs),
+        )
+        inputs = MatchInputs(*map(from_numpy, arrays))
+        return Candidates(scenes, tracks, anchors, detections, pair_index, inputs, similarities, proposals)
 
     def _graph(self, tracks: np.ndarray, scenes: np.ndarray, hidden: np.ndarray) -> GraphInputs:
-        anchors, edge_index, distances = motion.anchors(tracks), np.zeros((2, 0), np.int64), np.zeros(0)
-        if self.model.edges:
-            edge_index, distances = find_edges(anchors, scenes, self.model.d_th)
+        anchors = tracks["anchor"] = motion.anchors(tracks)
+        edge_index, distances, edges = self._edges(tracks, scenes)
         motion.drift(tracks, len(scenes), edge_index, distances, bool(self.model.scene))
-        nodes, edges, (hypotheses, _) = (
-            np.zeros(len(tracks), NODE),
-            np.zeros(len(distances), EDGE),
-            motion.hypotheses(tracks),
-        )
-        features.describe_nodes(nodes, tracks, scenes, anchors, hypotheses)
-        features.describe_edges(edges, edge_index, distances, tracks, anchors)
+        nodes, (hypotheses, _) = np.zeros(len(tracks), NODE), motion.hypotheses(tracks)
+        features.describe_nodes(nodes, tracks, scenes, anchors, hypotheses, bool(self.model.scene))
+        features.describe_overlaps(nodes, edges, edge_index, tracks)
         arrays = as_matrix(nodes), edge_index, as_matrix(edges), hypotheses, hidden, *_membership(tracks, scenes)
         return GraphInputs(*map(from_numpy, arrays))
+
+    def _edges(self, tracks: np.ndarray, scenes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The edges among the tracks' anchors, with their distances and their features."""
+        anchors = tracks["anchor"].copy()
+        edge_index, distances = find_edges(anchors, scenes if self.model.edges else scenes[:0], self.model.d_th)
+        edges = np.zeros(len(distances), EDGE)
+        features.describe_edges(edges, edge_index, distances, tracks, anchors)
+        return edge_index, distances, edges
 
 
 def _membership(tracks: np.ndarray, scenes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

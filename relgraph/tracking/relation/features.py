@@ -4,16 +4,21 @@ import math
 
 import numpy as np
 
-from relgraph.compiled import compiled
+from relgraph.compiled import compiled, compiled_part
 from relgraph.motion.kalman import POSITION, VELOCITY
 from relgraph.tracking.relation.geometry import area, corners, intersection, iou
-from relgraph.tracking.relation.history import USUAL_HEIGHT
+from relgraph.tracking.relation.history import LEVEL, PROBABILITY, USUAL_HEIGHT
 from relgraph.tracking.relation.motion import AGILE, SLOW, STEADY, units
 
 
 @compiled
 def describe_nodes(
-    nodes: np.ndarray, tracks: np.ndarray, scenes: np.ndarray, anchors: np.ndarray, hypotheses: np.ndarray
+    nodes: np.ndarray,
+    tracks: np.ndarray,
+    scenes: np.ndarray,
+    anchors: np.ndarray,
+    hypotheses: np.ndarray,
+    with_scene: bool,
 ) -> None:
     """How each track moves, how well it has been seen, and where in the image it is."""
     for row, node in enumerate(nodes):
@@ -35,14 +40,32 @@ def describe_nodes(
         node.seen, node.returned = track.gap == 0, track.streak == 1
         node.gap, node.age = min(_duration(track.gap), 3.0), _duration(min(track.age, 3.0))
         node.novelty, node.stream_novelty = 1 / math.sqrt(track.hits), 1 / scene.steps
-        node.interval = _clip(math.log(30 * scene.seconds), -1.0, 2.5) if scene.steps > 1 else 0
+        node.interval = _clip(math.log(30 * scene.seconds), -1.0, 3.5) if scene.steps > 1 else 0
         node.height = _clip(math.log(unit[1] * scene.scale / USUAL_HEIGHT), -3.0, 3.0)
         node.aspect = _clip(math.log(2.5 * unit[0] / unit[1]), -3.0, 3.0)
         for part in range(len(node.score)):
             node.score[part] = track.score[part]
         for part in range(len(node.mean_score)):
             node.mean_score[part] = track.mean_score[part]
-        node.mean_seen = track.mean_seen
+        for part in range(len(node.score_context)):
+            node.score_context[part] = track.score_context[part]
+        node.mean_seen, node.class_doubt = track.mean_seen, 2 * (1 - track.votes / track.hits)
+        node.turnover[0] = 2 * (scene.newborn[0] - scene.newborn[1]) / (scene.newborn[0] + scene.newborn[1] + 1)
+        node.turnover[1] = _squash(20 * scene.birth_share)
+        if with_scene:
+            node.upheaval[0], node.upheaval[1] = 3 * scene.upheaval[0], 3 * scene.upheaval[1]
+            node.lost_with, node.jolt = 3 * track.lost_with, scene.jolt
+
+
+@compiled
+def describe_overlaps(nodes: np.ndarray, edges: np.ndarray, edge_index: np.ndarray, tracks: np.ndarray) -> None:
+    """What the one neighbour who lies on a track says of it, which attention over all of them would dilute."""
+    for index, edge in enumerate(edges):
+        node = nodes[edge_index[1, index]]
+        if edge.overlap and tracks[edge_index[0, index]].streak:
+            node.duplicate[0] = max(node.duplicate[0], edge.overlap**2 / 2 * (edge.seniority[0] > 0))
+            node.duplicate[1] = max(node.duplicate[1], edge.overlap**2 / 2)
+            node.hidden_behind = max(node.hidden_behind, edge.covers * (edge.in_front > 0))
 
 
 @compiled
@@ -61,6 +84,9 @@ def describe_edges(
             edge.relative_velocity[axis] = _squash(apart / unit[axis])
         edge.in_front = _squash(10 * (theirs[3] - own[3]) / unit[1])
         edge.distance = _squash(distances[index] / 10)
+        edge.seniority[0] = 1 if _standing(tracks, sender) > _standing(tracks, receiver) else -1
+        edge.seniority[1] = math.log(tracks[sender].hits / tracks[receiver].hits) / 3
+        edge.other_class = tracks[sender].label != tracks[receiver].label
         if shared:
             edge.covers, edge.covered = _squash(3 * shared / area(own)), _squash(3 * shared / area(theirs))
             edge.overlap = _squash(3 * iou(theirs, own))
@@ -68,10 +94,15 @@ def describe_edges(
 
 @compiled
 def describe_pairs(
-    pairs: np.ndarray, pair_index: np.ndarray, tracks: np.ndarray, anchors: np.ndarray, detections: np.ndarray
+    pairs: np.ndarray,
+    pair_index: np.ndarray,
+    tracks: np.ndarray,
+    anchors: np.ndarray,
+    detections: np.ndarray,
+    scenes: np.ndarray,
 ) -> np.ndarray:
     """How each candidate detection fits its track. Returns the detections in their tracks' local coordinates."""
-    offsets = np.empty((len(pairs), 4), np.float32)
+    offsets, place = np.empty((len(pairs), 4), np.float32), 0
     for index, pair in enumerate(pairs):
         track, detection = tracks[pair_index[0, index]], detections[pair_index[1, index]]
         unit, box = units(track), corners(detection.point)
@@ -87,21 +118,32 @@ def describe_pairs(
             pair.score_change[part] = _squash(5 * abs(detection.score[part] - track.score[part]))
         for part in range(len(pair.score_deviation)):
             pair.score_deviation[part] = detection.score[part] - track.mean_score[part]
-        pair.gap = _duration(track.gap)
+        scene = scenes[track.scene]
+        place = place + 1 if index and pair_index[0, index - 1] == pair_index[0, index] else 0
+        pair.gap, pair.interval, pair.place = _duration(track.gap), _duration(scene.seconds), math.log(1 + place)
+        pair.probability, pair.jolt = detection.score_context[PROBABILITY], scene.jolt
+        if detection.label != track.label:
+            pair.other_class[0], pair.other_class[1] = 1, math.log(1 + track.contradicted)
     return offsets
 
 
-@compiled
+@compiled_part
+def _standing(tracks: np.ndarray, row: int) -> tuple[float, float, float, float]:
+    """Of two tracks of one age, the better scored is the senior. Their rows decide only between equal boxes."""
+    return tracks[row].age, tracks[row].mean_score[LEVEL], -tracks[row].last[0] - tracks[row].last[1], -float(row)
+
+
+@compiled_part
 def _squash(value: float) -> float:
     """The inverse hyperbolic sine, in a form that takes a third of the library's time."""
     return math.copysign(math.log(np.float32(abs(value) + math.sqrt(value * value + 1))), value)
 
 
-@compiled
+@compiled_part
 def _duration(seconds: float) -> float:
     return math.log(1 + 10 * seconds) / 2
 
 
-@compiled
+@compiled_part
 def _clip(value: float, low: float, high: float) -> float:
     return min(max(value, low), high)

@@ -32,12 +32,14 @@ def track_frames(engine: Engine, memories: Sequence[Memory], frames: Sequence[Fr
 
 def _read(memory: Memory, frame: Frame) -> tuple[Passage, Observation]:
     assert frame.detections is not None
-    stream, seconds, warp, embeddings = memory.stream, frame.seconds, frame.warp, None
+    stream, seconds, warp, embeddings = memory.stream, frame.seconds, frame.warp, frame.detections.embeddings
     if frame.image is not None:
         picture = getattr(frame.image, "picture", None) or look(frame.image, memory.sketches)
         stream.image_size = picture.size
         if stream.picture():
-            warp, embeddings = picture.warp if warp is None else warp, picture.describe(frame.detections.boxes)
+            warp = picture.warp if warp is None else warp
+            if embeddings is None and len(frame.detections):
+                embeddings = picture.describe(frame.detections.boxes)
     if len(memory.skipped):
         seconds += memory.skipped.seconds[0]
         warp = (np.eye(2, 3) if warp is None else warp) @ memory.skipped.warp[0]

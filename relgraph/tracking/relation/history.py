@@ -4,24 +4,27 @@ import math
 
 import numpy as np
 
-from relgraph.compiled import compiled
+from relgraph.compiled import compiled, compiled_part
 from relgraph.tracking.detections import Detections
-from relgraph.tracking.scores import MEMORY, Kind, Scale
+from relgraph.tracking.scores import MEMORY, Scale
 
 USUAL_HEIGHT = 100  # scenes are rescaled so that their median box is this tall
 RANK, LEVEL, LOG_ODDS, MEAN_LEVEL, GRADED = range(5)  # the parts of a detection's score feature
+PROBABILITY, ABSOLUTE_LOG_ODDS, USUAL, WEAK_SHARE, NOVELTY = range(5)  # and of its context
 
 
 class History:
-    """The scores and heights of the latest detections above the floor."""
+    """The scores, heights and classes of the latest detections above the floor."""
 
     def __init__(self) -> None:
         self.score = self.height = np.zeros(0)
+        self.label = np.zeros(0, np.int64)
 
     def remember(self, detections: Detections) -> None:
         """Take in a frame's detections, and forget the oldest."""
         kept = slice(max(len(self.score) + len(detections) - MEMORY, 0), None)
         self.score = np.concatenate([self.score[kept], detections.scores])
+        self.label = np.concatenate([self.label[kept], detections.classes])
         self.height = np.concatenate([self.height[kept], detections.boxes[:, 3] - detections.boxes[:, 1]])
 
     def scale(self) -> float:
@@ -29,41 +32,51 @@ class History:
         middle = len(self.height) // 2
         return USUAL_HEIGHT / np.partition(self.height, middle).item(middle) if len(self.height) else 1.0
 
-    def describe(self, scores: np.ndarray, scale: Scale, features: np.ndarray) -> tuple[float, float]:
-        """Write remembered scores as features that mean much the same for any detector.
+    def describe(self, detections: Detections, scale: Scale, rows: np.ndarray) -> None:
+        """Write remembered detections' scores into their rows, as features that mean much the same for any detector.
 
-        They stay 0 when the scores are constant or flags, which says nothing about confidence.
-
-        Returns:
-            The log-odds feature of the best fifth of the scores, and the share of them under half of that level.
+        A score is compared within its class. Constant scores and flags say nothing of confidence, and give zeros.
         """
-        if scale.kind is Kind.ABSENT or not len(self.score):
-            return 0.0, 0.0
-        return _describe(scores, np.sort(self.score), scale.lowest, scale.highest, features)
+        if scale.lowest < scale.highest:
+            probabilities = scale.probabilities(detections.scores)
+            for label in set(detections.classes.tolist()):
+                known = self.score[self.label == label]
+                known.sort()
+                _describe(rows, label, detections.scores, probabilities, known, *scale.bounds)
 
 
 @compiled
-def _describe(scores: np.ndarray, known: np.ndarray, least: float, most: float, out: np.ndarray) -> tuple[float, float]:
-    total = 0.0
-    for index in range(len(known)):
-        known[index] = min(max(known[index], least), most)
-        total += known[index]
-    lowest, highest = known[0], known[-1]
-    if lowest == highest:
-        return 0.0, 0.0
+def _describe(
+    rows: np.ndarray,
+    label: int,
+    scores: np.ndarray,
+    probabilities: np.ndarray,
+    known: np.ndarray,
+    least: float,
+    most: float,
+) -> None:
+    first, stop, total = _below(known, least), _below(known, np.nextafter(most, np.inf)), 0.0
+    known = known[first:stop] if first < stop else np.full(1, most if first == 0 else least)  # without strays
+    for score in known:
+        total += score
+    lowest, highest, usual = known[0], known[-1], known[len(known) * 4 // 5]
     floor = min(lowest, highest - 1) if lowest < 0 else 0.0  # margins that hardly differ are all good
     span = max(highest - floor, 0.5)  # a stream of nothing but weak scores stays weak
-    for row in range(len(scores)):
-        score = min(max(scores[row], lowest), highest)
-        level = (score - floor) / span
-        out[row, RANK] = (_below(known, score) + _below(known, np.nextafter(score, np.inf))) / len(known) - 1
-        out[row, LEVEL], out[row, LOG_ODDS] = 2 * level - 1, _log_odds(level)
-        out[row, MEAN_LEVEL], out[row, GRADED] = 2 * (total / len(known) - floor) / span - 1, 1
-    usual = known[len(known) * 4 // 5]
-    return _log_odds((usual - floor) / span), _below(known, (usual + floor) / 2) / len(known)
+    for index, row in enumerate(rows):
+        if row.label == label:
+            score, own, context = min(max(scores[index], lowest), highest), row.score, row.score_context
+            own[RANK] = (_below(known, score) + _below(known, np.nextafter(score, np.inf))) / len(known) - 1
+            own[LEVEL], own[LOG_ODDS] = 2 * (score - floor) / span - 1, _log_odds((score - floor) / span)
+            own[MEAN_LEVEL], own[GRADED] = 2 * (total / len(known) - floor) / span - 1, 1
+            context[PROBABILITY], context[ABSOLUTE_LOG_ODDS] = (
+                2 * probabilities[index] - 1,
+                _log_odds(probabilities[index]),
+            )
+            context[USUAL], context[NOVELTY] = _log_odds((usual - floor) / span), 1 / math.sqrt(len(known))
+            context[WEAK_SHARE] = 4 * _below(known, (usual + floor) / 2) / len(known)
 
 
-@compiled
+@compiled_part
 def _below(ordered: np.ndarray, value: float) -> int:
     """``np.searchsorted``, which takes seconds to compile."""
     low, high = 0, len(ordered)
@@ -73,6 +86,6 @@ def _below(ordered: np.ndarray, value: float) -> int:
     return low
 
 
-@compiled
+@compiled_part
 def _log_odds(level: float) -> float:
     return math.log((level + 0.01) / (1.005 - level)) / 3

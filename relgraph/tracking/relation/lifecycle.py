@@ -5,13 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from relgraph.compiled import compiled
+from relgraph.compiled import compiled, compiled_part
 from relgraph.motion.kalman import POSITION
 from relgraph.tracking.relation import motion
-from relgraph.tracking.relation.history import LOG_ODDS
 
 PATIENCE_PER_CREDIT = 5  # seconds of waiting that a second of being seen and believed earns
-DOUBT, LEEWAY = 6, 0.83  # per unit of the log-odds feature, which is a third of the log-odds
 
 
 @compiled
@@ -41,6 +39,7 @@ def update(
     taken, count = np.zeros(len(detections), np.bool_), 0
     for index, scene in enumerate(scenes):
         first = count
+        _take_stock(scene, tracks, matches)
         for row in range(scene.tracks[0], scene.tracks[1]):
             if tracks[row].alive:
                 table[count], origins[count], found[count] = tracks[row], row, matches[row]
@@ -48,7 +47,7 @@ def update(
                     taken[matches[row]] = True
                     _see(table[count], detections[matches[row]], scene.seconds)
                 else:
-                    _miss(table[count], scene.seconds)
+                    _miss(table[count], scene)
                 count += 1
         for row in range(scene.detections[0], scene.detections[1]):
             if detections[row].may_start and not taken[row]:
@@ -60,26 +59,56 @@ def update(
 
 
 @compiled
-def conclude(
-    tracks: np.ndarray, scenes: np.ndarray, points: np.ndarray, logits: np.ndarray, thresholds: tuple[float, float]
-) -> None:
+def conclude(tracks: np.ndarray, points: np.ndarray, logits: np.ndarray, thresholds: tuple[float, float]) -> None:
     """Note where the network puts each track and how far it believes it, and show those likely to be right.
 
     The more objects a detector misses, the less a wrong box costs beside a right one, so the odds that a box needs
     are a threshold times the detector's recall: the first for a track that has an identity, the second for a new one.
     """
     for row, track in enumerate(tracks):
-        scene = scenes[track.scene]
-        doubt = DOUBT * scene.weak_share * max(scene.usual_score - track.mean_score[LOG_ODDS] - LEEWAY, 0.0)
-        odds, recall = math.exp(min(logits[row, 0] - doubt, 30.0)), 1 / (1 + math.exp(-logits[row, 1]))
+        odds, recall = math.exp(min(logits[row, 0], 30.0)), 1 / (1 + math.exp(-logits[row, 1]))
         track.belief, track.shown = odds / (1 + odds), odds > recall * thresholds[0 if track.id else 1]
         for axis in range(4):
             track.point[axis] = points[row, axis]
 
 
-@compiled
+@compiled_part
+def _take_stock(scene: Any, tracks: np.ndarray, matches: np.ndarray) -> None:
+    """Count how a stream's tracks fare in this frame."""
+    settled = lost = matched = young = young_lost = 0
+    for row in range(scene.tracks[0], scene.tracks[1]):
+        track, missed = tracks[row], matches[row] < 0
+        matched += not missed
+        if track.streak and track.id:
+            settled, lost = settled + 1, lost + missed
+        if track.streak and track.hits == 1 and scene.steps > 2:  # at first, everything is new
+            young, young_lost = young + 1, young_lost + missed
+    if young:  # running counts over the last twenty or so
+        kept, share = math.exp(young * math.log(0.95)), young_lost / young
+        scene.newborn[0] = kept * scene.newborn[0] + 20 * (1 - kept) * (1 - share)
+        scene.newborn[1] = kept * scene.newborn[1] + 20 * (1 - kept) * share
+    found = scene.detections[1] - scene.detections[0]
+    scene.upheaval[0], scene.upheaval[1] = lost / (settled + 1), (found - matched) / (found + 1) * (scene.steps > 1)
+    scene.birth_share += (found > 0) * min(scene.seconds, 0.2) * (scene.upheaval[1] - scene.birth_share)
+
+
+@compiled_part
+def _vote(track: Any, label: int) -> None:
+    """A track has the class that most of its detections had."""
+    if label == track.label:
+        track.votes, track.contradicted = track.votes + 1, 0
+        return
+    track.rival_votes = 1 + track.rival_votes * (label == track.rival)
+    track.rival, track.contradicted = label, track.contradicted + 1
+    if track.rival_votes > track.votes:
+        track.label, track.rival, track.contradicted = label, track.label, 0
+        track.votes, track.rival_votes = track.rival_votes, track.votes
+
+
+@compiled_part
 def _see(track: Any, detection: Any, seconds: float) -> None:
-    track.gap, track.row = 0, detection.row
+    track.gap, track.row, track.lost_with = 0, detection.row, 0
+    _vote(track, detection.label)
     track.hits += 1
     track.streak += 1
     rate, unit = max(1 / track.hits, min(seconds, 1.0)), motion.units(track)
@@ -91,24 +120,27 @@ def _see(track: Any, detection: Any, seconds: float) -> None:
     motion.correct(track, detection.point)
 
 
-@compiled
-def _miss(track: Any, seconds: float) -> None:
-    track.streak = 0
+@compiled_part
+def _miss(track: Any, scene: Any) -> None:
+    if track.streak:
+        track.streak, track.lost_with = 0, scene.upheaval[0]
     for axis in range(4):
         track.innovation[axis] = 0
-    track.mean_seen += min(2 * seconds, 1.0) * (-1 - track.mean_seen)
+    track.mean_seen += min(2 * scene.seconds, 1.0) * (-1 - track.mean_seen)
 
 
-@compiled
+@compiled_part
 def _start(track: Any, detection: Any, scene: int) -> None:
     track.scene, track.label, track.row = scene, detection.label, detection.row
     _note_score(track, detection, 1.0)
     motion.start(track, detection.point)
 
 
-@compiled
+@compiled_part
 def _note_score(track: Any, detection: Any, rate: float) -> None:
     for part in range(len(track.score)):
         track.score[part] = detection.score[part]
+    for part in range(len(track.score_context)):
+        track.score_context[part] = detection.score_context[part]
     for part in range(len(track.mean_score)):
         track.mean_score[part] += rate * (detection.score[part] - track.mean_score[part])

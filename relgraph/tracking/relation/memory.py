@@ -14,8 +14,8 @@ from relgraph.nn.relation_model import SHIPPED, GraphInputs, RelationModel
 from relgraph.tracking.picture import sketches
 from relgraph.tracking.relation.appearance import Appearance
 from relgraph.tracking.relation.history import History
-from relgraph.tracking.relation.records import NEW_TRACK
-from relgraph.tracking.state import State, read_state, restore, write_state
+from relgraph.tracking.relation.records import NEW_TRACK, SCENE_COLUMNS
+from relgraph.tracking.state import State, read_state, write_state
 from relgraph.tracking.stream import Stream
 from relgraph.tracking.table import Table
 
@@ -26,6 +26,7 @@ class Memory:
     Attributes:
         stream: The tracks, the clock and the counters.
         hidden: The network's recurrent state, a row for each track.
+        scene: One row, with the stream's running means.
         last_graph: The batch of the last step, and this stream's rows in it.
         sketches: The last image, for the camera's motion.
         skipped: The ``seconds`` and the 3x3 ``warp`` of the frames that the detector has skipped since the last step.
@@ -35,6 +36,8 @@ class Memory:
         self.stream, self.hidden = stream, np.zeros((0, model.hidden_channels), np.float32)
         self.model = model
         self.last_graph: tuple[GraphInputs, slice] | None = None
+        self.scene = Table(**SCENE_COLUMNS)
+        self.scene.append(1)
         self.history, self.appearance = History(), Appearance()
         self.sketches, self.skipped = sketches(), Table(seconds=0.0, warp=np.eye(3))
 
@@ -54,8 +57,8 @@ class Memory:
         )
 
     def tables(self) -> dict[str, Table]:
-        """The parts of the state that are tables."""
-        return self.stream.tables() | {"last_frame": self.sketches, "skipped": self.skipped}
+        """The tables beside the stream's."""
+        return {"last_frame": self.sketches, "skipped": self.skipped, "scene": self.scene}
 
     def state(self) -> State:
         """All state but the counters."""
@@ -64,7 +67,7 @@ class Memory:
             "history": vars(self.history),
             "appearance": vars(self.appearance),
         }
-        return {name: table.columns() for name, table in self.tables().items()} | arrays
+        return self.stream.state() | {name: table.columns() for name, table in self.tables().items()} | arrays
 
 
 def save_memories(path: str | Path, kind: str, model: RelationModel, memories: Mapping[Any, Memory]) -> None:
@@ -101,8 +104,7 @@ def load_memories(path: str | Path, kind: str, model: RelationModel, like: Strea
         memory = memories[saved["name"]] = Memory(
             Stream(saved["frame_rate"], size, like.min_score, like.columns), model
         )
-        restore(path, memory.tables(), own)
-        memory.stream.resume(saved["counters"])
+        memory.stream.restore(path, own, saved["counters"], **memory.tables())
         vars(memory.history).update(own["history"])
         vars(memory.appearance).update(own["appearance"])
         memory.hidden = np.zeros((len(memory.stream.tracks), model.hidden_channels), np.float32)
@@ -119,11 +121,15 @@ def _from_format_1(state: State, facts: dict[str, Any], model: RelationModel, li
     defaults = NEW_TRACK.repeat(count)
     tracks = {name: old.get(name, defaults[name]) for name in NEW_TRACK.dtype.names or ()}
     tracks |= {"correction": old["surprise"], "mean_score": old["record"][:, :3], "mean_seen": old["record"][:, 3]}
-    empty = Memory(like, model)
-    parts = {name: {key: column[:0] for key, column in columns.items()} for name, columns in empty.state().items()}
-    parts |= state | {"tracks": tracks, "history": state["stream"]}
-    parts["network"] = {"hidden": np.hstack([old["v"], old["r"], old["outlook"]])}
+    tracks |= {"anchor": old["last"], "point": old["last"], "votes": old["hits"], "belief": np.where(old["id"], 0.7, 0)}
+    history = state["stream"] | {"label": np.full(len(state["stream"]["score"]), old["label"][0] if count else -1)}
+    parts = Memory(Stream(like.frame_rate, None, like.min_score, like.columns), model).state() | state
+    parts |= {
+        "tracks": tracks,
+        "history": history,
+        "network": {"hidden": np.hstack([old["v"], old["r"], old["outlook"]])},
+    }
     parts["appearance"]["embedding"] = old.get("look", np.zeros((0, 0), np.float32))
     saved = {"name": None, "frame_rate": like.frame_rate, "image_size": like.image_size} | facts
-    whose = {"model": model.name, "fingerprint": model.fingerprint()}
+    whose = {"model": model.name, "fingerprint": None if model.name in SHIPPED else model.fingerprint()}
     return {f"0.{name}": columns for name, columns in parts.items()}, whose | {"streams": [saved]}

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from relgraph.compiled import compiled
+from relgraph.compiled import compiled, compiled_part
 from relgraph.motion import kalman
 from relgraph.motion.kalman import POSITION, VELOCITY
 
@@ -24,7 +24,7 @@ SCENE, NEIGHBOURS = 0, 1  # a hidden track drifts with everyone, or with the nei
 RESIDUAL = 2  # after a correction's position and velocity
 HYPOTHESES = 5
 
-_predicted, _corrected = compiled(kalman.predicted), compiled(kalman.corrected)
+_predicted, _corrected = compiled_part(kalman.predicted), compiled_part(kalman.corrected)
 
 
 def warp_tracks(tracks: np.ndarray, warp: np.ndarray) -> None:
@@ -33,7 +33,7 @@ def warp_tracks(tracks: np.ndarray, warp: np.ndarray) -> None:
     tracks["last"] = kalman.warp_points(tracks["last"], warp)
 
 
-@compiled
+@compiled_part
 def start(track: Any, point: np.ndarray) -> None:
     """Put a new track at rest on a detection."""
     for axis in range(4):
@@ -43,7 +43,7 @@ def start(track: Any, point: np.ndarray) -> None:
             state[0], state[2], state[4] = point[axis], 1, INITIAL_SPEED[kind, axis]
 
 
-@compiled
+@compiled_part
 def predict(track: Any, seconds: float) -> None:
     """Let time pass."""
     for kind in range(3):
@@ -58,7 +58,7 @@ def predict(track: Any, seconds: float) -> None:
             track.correction[part, axis] = 0
 
 
-@compiled
+@compiled_part
 def correct(track: Any, point: np.ndarray) -> None:
     """Take in a detection."""
     for axis in range(4):
@@ -109,14 +109,14 @@ def drift(tracks: np.ndarray, scenes: int, edges: np.ndarray, distances: np.ndar
                     sums[SCENE] = sums[NEIGHBOURS] = 0
 
 
-@compiled
+@compiled_part
 def _add(total: np.ndarray, weight: float, correction: np.ndarray) -> None:
     for part in range(3):
         for axis in range(2):
             total[part, axis] += weight * correction[part, axis]
 
 
-@compiled
+@compiled_part
 def units(track: Any) -> Point:
     """What one step along each local coordinate is in a point's coordinates."""
     return math.exp(track.filters[POSITION, AGILE, 2]), math.exp(track.filters[POSITION, AGILE, 3]), 1.0, 1.0

@@ -55,9 +55,11 @@ def _trace(model: RelationModel, method: str, inputs: tuple[Tensor, ...]) -> Cal
     ours = ("relgraph.", "torch.", "torch_geometric.")
     if not all(type(part).__module__.startswith(ours) and not _is_hooked(part) for part in model.modules()):
         return getattr(model, method)
+    shared = {id(weight): nn.Parameter(weight.detach(), requires_grad=False) for weight in model.parameters()}
+    frozen = getattr(copy.deepcopy(model, shared), method)  # the same weights, as a trace can hold them
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of the checks on sizes, which the engine's inputs always pass
-        return getattr(torch.jit.trace_module(model, {method: inputs}, check_trace=False), method)
+        return torch.jit.trace(lambda *tensors: frozen(*tensors), inputs, check_trace=False)
 
 
 def _is_hooked(module: nn.Module) -> bool:

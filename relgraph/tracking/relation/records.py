@@ -30,32 +30,43 @@ COLUMNS: dict[str, Any] = {
     "point": np.zeros(4),  # where the network puts it
     "belief": 0.0,  # the overlap that this box is expected to earn
     "shown": False,
+    "anchor": np.zeros(4),  # where its node stood in the last graph
+    "score_context": np.zeros(features.NODE["score_context"]),
+    "lost_with": 0.0,
+    "votes": 1,  # detections of its class
+    "rival": -1,  # the other class that it was last given
+    "rival_votes": 0,
+    "contradicted": 0,  # detections in a row that had another class
 }
 NEW_TRACK = track_table(COLUMNS).default
 TRACK = NEW_TRACK.dtype
 
 DETECTION = Table(
-    point=np.zeros(4), label=0, row=0, may_start=True, score=np.zeros(features.NODE["score"])
+    point=np.zeros(4), label=0, row=0, may_start=True, score=COLUMNS["score"], score_context=COLUMNS["score_context"]
 ).default.dtype
 
-SCENE = Table(  # one stream in one step
-    seconds=0.0,  # since the last step
-    interval=0.0,  # between the detector's runs
-    steps=0,  # so far, with this one
-    size=np.zeros(2),  # of the image; zeros if unknown
-    tracks=np.zeros(2, np.int64),  # its first row in the batch, and one past its last
-    detections=np.zeros(2, np.int64),
-    scale=1.0,  # from pixels to the scene in which the median box has the usual height
-    usual_score=0.0,  # the log-odds feature of the best fifth of the scores
-    weak_share=0.0,  # of scores under half of that level
-).default.dtype
+SCENE_COLUMNS: dict[str, Any] = {  # one stream in one step. The running means carry over to the next.
+    "seconds": 0.0,  # since the last step
+    "interval": 0.0,  # between the detector's runs
+    "steps": 0,  # so far, with this one
+    "size": np.zeros(2),  # of the image; zeros if unknown
+    "tracks": np.zeros(2, np.int64),  # its first row in the batch, and one past its last
+    "detections": np.zeros(2, np.int64),
+    "scale": 1.0,  # from pixels to the scene in which the median box has the usual height
+    "jolt": 0.0,
+    "upheaval": np.zeros(2),
+    "usual_fit": 0.8,
+    "usual_gain": 0.0,
+    "newborn": np.zeros(2),  # fading counts of new tracks that were seen again at once, and that were not
+    "birth_share": 0.0,
+}
 
 
 def _layout(declared: features.Features) -> np.dtype:
     return np.dtype([(name, np.float32, (width,) * (width > 1)) for name, width in declared.items()])
 
 
-NODE, EDGE, PAIR = map(_layout, (features.NODE, features.EDGE, features.PAIR))
+NODE, EDGE, PAIR, CAMERA = map(_layout, (features.NODE, features.EDGE, features.PAIR, features.CAMERA))
 
 
 def as_matrix(rows: np.ndarray) -> np.ndarray:

@@ -5,13 +5,17 @@ import math
 import numpy as np
 
 from relgraph import graph
-from relgraph.compiled import compiled
+from relgraph.compiled import compiled, compiled_part
 from relgraph.errors import InputError
+from relgraph.motion.kalman import VELOCITY
+from relgraph.tracking.relation.geometry import corners, iou
+from relgraph.tracking.relation.motion import AGILE
 
 CANDIDATES = 6  # detections for each track, at most
+FLICKER = 0.35  # seconds, and at least three frames
 MAX_EDGES = 500_000  # in one frame: 100 neighbours for each of the most boxes
 
-_squared_distance = compiled(graph.squared_distance)
+_squared_distance = compiled_part(graph.squared_distance)
 
 
 def find_edges(points: np.ndarray, scenes: np.ndarray, d_th: float) -> tuple[np.ndarray, np.ndarray]:
@@ -55,18 +59,26 @@ def _find_edges(points: np.ndarray, scenes: np.ndarray, d_th: float, most: int) 
 
 @compiled
 def find_candidates(tracks: np.ndarray, anchors: np.ndarray, detections: np.ndarray, scenes: np.ndarray) -> np.ndarray:
-    """Rows (2, P) of each living track and its nearest detections of its class, as far as it could have come."""
+    """Rows (2, P) of each living track and its nearest detections, as far as it could have come.
+
+    A detection of another class may be a flicker of the label, if it lies on the track and the flicker is brief.
+    """
     pairs, count = np.empty((2, CANDIDATES * len(tracks)), np.int64), 0
     nearest = np.empty(CANDIDATES)
     for row, track in enumerate(tracks):
         scene, anchor, found = scenes[track.scene], anchors[row], 0
         extent = 2.5 * math.exp(anchor[2] + anchor[3])  # the square of a walker's height
-        reach = (0.8 + 5 * scene.seconds + 0.6 * track.gap) ** 2
+        velocity = track.filters[VELOCITY, AGILE]
+        pace = math.sqrt((velocity[0] ** 2 + velocity[1] ** 2) / extent)
+        reach = (0.8 + 5 * scene.seconds + 0.6 * track.gap + 3 / track.hits**2 + pace * min(track.gap, 0.2)) ** 2
+        may_flicker = track.contradicted < max(3.0, FLICKER / scene.seconds)
         for other in range(scene.detections[0], scene.detections[1] if track.alive else 0):
             point = detections[other].point
             distance = ((point[0] - anchor[0]) ** 2 + 2 * (point[1] - anchor[1]) ** 2) / extent
             distance += 2 * (point[3] - anchor[3]) ** 2
-            if distance < reach and detections[other].label == track.label:
+            if distance < reach and (
+                detections[other].label == track.label or (may_flicker and iou(corners(anchor), corners(point)) > 0.5)
+            ):
                 place, found = min(found, CANDIDATES - 1), min(found + 1, CANDIDATES)
                 while place and nearest[place - 1] > distance:
                     nearest[place], pairs[1, count + place] = nearest[place - 1], pairs[1, count + place - 1]

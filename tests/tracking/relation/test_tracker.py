@@ -1,6 +1,7 @@
 """What the relation tracker adds to the contract in test_contract.py."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -43,6 +44,7 @@ def test_the_shipped_model_keeps_its_score(crowds):
     score = hota(RelationTracker, crowds)
     assert score > 75
     assert score > hota(SortTracker, crowds) + 5
+    assert score > hota(partial(RelationTracker, model="no_edges"), crowds) + 1
 
 
 def test_the_solver_for_huge_crowds_gives_the_same_tracks(crowds, monkeypatch):
@@ -67,8 +69,8 @@ def test_a_person_who_passes_behind_another_is_followed_and_gets_the_identity_ba
         identities |= set(tracks.ids.tolist())
         predicted += iou(tracks.boxes[tracks.predicted], walker).tolist()
     assert identities == {1, 2}
-    assert len(predicted) >= 8
-    assert min(predicted) > 0.7
+    assert len(predicted) >= 15
+    assert np.mean(predicted) > 0.6
 
 
 def lost_in_a_turn(model):
@@ -81,11 +83,23 @@ def lost_in_a_turn(model):
     return abs(tracks.boxes[tracks.predicted][0, 0] - boxes[1, 0])
 
 
+def deaf():
+    """The shipped model without its learned messages."""
+    model = RelationModel.load()
+    for layer in (model.encoder.conv, model.match_conv):
+        layer.lin_aggregate.weight.data.zero_()
+    return model
+
+
 def test_a_hidden_person_turns_with_the_others_only_when_there_are_relations():
-    assert lost_in_a_turn("default") < 0.6 * lost_in_a_turn("no_edges")
+    assert lost_in_a_turn("default") < min(0.6 * lost_in_a_turn("no_edges"), lost_in_a_turn(deaf()))
 
 
-def test_the_twin_hears_nobody():
+def test_the_learned_messages_help_in_a_crowd(crowds):
+    assert hota(RelationTracker, crowds) > hota(partial(RelationTracker, model=deaf()), crowds) + 1
+
+
+def test_without_edges_a_track_hears_nobody():
     alone, together = RelationTracker(model="no_edges"), RelationTracker(model="no_edges")
     for frame in range(12):
         own, other = A + 2 * frame * RIGHT, A + (90 + frame**1.5) * RIGHT

@@ -1,0 +1,37 @@
+"""Muon (Jordan et al. 2024) in float32. torch's own works in bfloat16, which many CPUs emulate slowly."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+QUINTIC = 3.4445, -4.775, 2.0315  # five rounds of it take all singular values near 1
+
+
+class Muon(torch.optim.Optimizer):
+    """Nesterov momentum for matrices, with each step made orthogonal and as large as one of AdamW."""
+
+    def __init__(self, matrices: Iterable[Tensor], lr: float, weight_decay: float, momentum: float = 0.95) -> None:
+        super().__init__(matrices, {"lr": lr, "weight_decay": weight_decay, "momentum": momentum})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        for group in self.param_groups:
+            for matrix in (matrix for matrix in group["params"] if matrix.grad is not None):
+                mean = self.state[matrix].setdefault("momentum_buffer", torch.zeros_like(matrix))
+                mean.lerp_(matrix.grad, 1 - group["momentum"])
+                update = _orthogonalise(matrix.grad.lerp(mean, group["momentum"]))
+                matrix.mul_(1 - group["lr"] * group["weight_decay"])
+                matrix.sub_(update, alpha=0.2 * group["lr"] * max(matrix.shape) ** 0.5)
+
+
+def _orthogonalise(matrix: Tensor) -> Tensor:
+    if matrix.size(0) > matrix.size(1):
+        return _orthogonalise(matrix.T).T
+    linear, cubic, quintic = QUINTIC
+    matrix = matrix / (matrix.norm() + 1e-7)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        matrix = linear * matrix + (cubic * gram + quintic * gram @ gram) @ matrix
+    return matrix
