@@ -24,7 +24,8 @@ from relgraph.tracking.sort import SortTracker
 
 SEQUENCES = ("MOT17/train/MOT17-04-FRCNN", "MOT17/train/MOT17-09-FRCNN", "MOT20/train/MOT20-01")
 LONG_SEQUENCE = "MOT20/train/MOT20-02"
-ONLINE = ("greedy", "hungarian", "sort", "relation")
+ONLINE = ("greedy", "hungarian", "sort", "relation", "streams")
+STREAMS = 16
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 Clock = Callable[[], float]
@@ -35,14 +36,21 @@ def time_online(folder: Path, names: list[str], repeats: int, clock: Clock) -> d
     import supervision
     import trackers
 
-    from relgraph.tracking.relation import RelationTracker
+    from relgraph import MultiStreamTracker, RelationTracker
 
-    ours = dict(zip(ONLINE, (GreedyTracker, HungarianTracker, SortTracker, RelationTracker), strict=True))
+    ours = dict(
+        zip(ONLINE, (GreedyTracker, HungarianTracker, SortTracker, RelationTracker, MultiStreamTracker), strict=True)
+    )
     peers = {"SORT": trackers.SORTTracker, "BoT-SORT": partial(trackers.BoTSORTTracker, enable_cmc=False)}
     (sequence,) = open_sequences(folder)
     arrays = frame_arrays(sequence)
     wrapped = [(supervision.Detections(boxes, confidence=scores),) for boxes, scores in arrays]
-    entrants = {name: (partial(ours[name], image_size=sequence.image_size), arrays) for name in names}
+    stagger = len(arrays) // STREAMS  # each stream runs through the whole sequence, from its own start
+    batches = [({key: arrays[index - key * stagger] for key in range(STREAMS)},) for index in range(len(arrays))]
+    entrants = {
+        name: (partial(ours[name], image_size=sequence.image_size), batches if name == "streams" else arrays)
+        for name in names
+    }
     entrants |= {name: (build, wrapped) for name, build in peers.items()}
 
     def run(build: Any, frames: list[tuple[Any, ...]], traced: bool = False) -> Cost:
@@ -51,7 +59,10 @@ def time_online(folder: Path, names: list[str], repeats: int, clock: Clock) -> d
             tracemalloc.start()
         for arguments in frames:
             tracker.update(*arguments)
-        cost = Cost((clock() - start) / len(frames), tracemalloc.get_traced_memory()[1] / 1e6)
+        cost = Cost(
+            (clock() - start) / len(frames) / (STREAMS if frames is batches else 1),
+            tracemalloc.get_traced_memory()[1] / 1e6,
+        )
         tracemalloc.stop()
         return cost
 

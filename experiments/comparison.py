@@ -8,22 +8,28 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+import torch
 from hidden import hidden_overlaps
 
 from relgraph.data.sequence import Sequence, open_sequences
+from relgraph.data.simulated_embeddings import simulate_embeddings
+from relgraph.data.table import BoxTable
 from relgraph.detection.loading import require_faster_rcnn
 from relgraph.evaluation.tracking import evaluate
 from relgraph.files import replacing
-from relgraph.nn.relation_model import RelationModel
+from relgraph.nn.features import NODE, by_name, width
+from relgraph.nn.relation_model import SHIPPED, RelationModel
 from relgraph.tracking.flow import FlowTracker
 from relgraph.tracking.frame_to_frame import GreedyTracker, HungarianTracker
 from relgraph.tracking.relation import RelationTracker
+from relgraph.tracking.relation.multi import MultiStreamTracker
 from relgraph.tracking.reltracktor import RelTracktor
-from relgraph.tracking.run import track_sequence
+from relgraph.tracking.run import follow_together, track_sequence
 from relgraph.tracking.sight_cache import cached
 from relgraph.tracking.sort import SortTracker
 
 SUITES = ("mot17-dpm", "mot17-frcnn", "mot17-sdp", "mot17-yolox", "mot20-public", "mot20-strong", "dance")
+OTHERS = ("kitti-cars", "mot17-yolov10", "shaken", "slow")
 WITH_PROBABILITIES = ("mot17-frcnn", "mot17-sdp", "mot17-yolox", "mot20-strong", "dance")
 WARPS = {"squared": np.square, "square root": np.sqrt, "halved": lambda scores: scores / 2}
 COLUMNS = ("HOTA", "DetA", "AssA", "IDF1", "MOTA", "IDSW")
@@ -34,21 +40,24 @@ def suite(name: str) -> list[Sequence]:
     return open_sequences(arguments.data / "test" / name, truth=True)
 
 
+def summary(sequences: list[Sequence], tracks: dict[str, BoxTable]) -> dict[str, float]:
+    row = evaluate(sequences, tracks)["COMBINED"]
+    return {column: row[column] for column in COLUMNS}
+
+
 def score(build: Callable, sequences: list[Sequence]) -> dict[str, float]:
     tracks = {}
     for each in sequences:
         tracker = build(frame_rate=each.frame_rate, image_size=each.image_size)
         tracks[each.name] = track_sequence(tracker, each)
-    row = evaluate(sequences, tracks)["COMBINED"]
-    return {column: row[column] for column in COLUMNS}
+    return summary(sequences, tracks)
 
 
-def relation(weights: str | Path = "default") -> Callable:
-    return partial(RelationTracker, model=RelationModel.load(weights))
-
-
-def on_suites(builds: dict[str, Callable]) -> dict:
-    return {label: {name: score(build, suite(name)) for name in SUITES} for label, build in builds.items()}
+def relation(sequences: list[Sequence], model: RelationModel | str = "default") -> dict[str, float]:
+    tables = {each.name: [] for each in sequences}
+    for name, number, tracks in follow_together(MultiStreamTracker(model=model), sequences):
+        tables[name].append(tracks.table(number))
+    return summary(sequences, {name: BoxTable.concatenate(own) for name, own in tables.items()})
 
 
 def every_third(sequence: Sequence) -> Sequence:
@@ -62,11 +71,37 @@ def every_third(sequence: Sequence) -> Sequence:
 
 
 def boxes() -> dict:
-    return on_suites({model: relation(model) for model in ("default", "no_edges")})
+    return {model: {name: relation(suite(name), model) for name in SUITES + OTHERS} for model in SHIPPED}
 
 
 def classic() -> dict:
-    return on_suites({"greedy": GreedyTracker, "hungarian": HungarianTracker, "sort": SortTracker, "flow": FlowTracker})
+    kinds = {"greedy": GreedyTracker, "hungarian": HungarianTracker, "sort": SortTracker, "flow": FlowTracker}
+    return {label: {name: score(kind, suite(name)) for name in SUITES + OTHERS} for label, kind in kinds.items()}
+
+
+def given() -> dict:
+    return {
+        name: {
+            "with": relation(suite(name)),
+            "without": relation([replace(each, footage=None) for each in suite(name)]),
+        }
+        for name in ("frames-given", "frames", "frames-crowd")
+    }
+
+
+def embeddings() -> dict:
+    def follow(each: Sequence, identity: float, noise: float) -> BoxTable:
+        found, tracker = each.detections, RelationTracker(each.frame_rate, each.image_size)
+        looks = simulate_embeddings(found, each.truth, each.frame_rate, np.random.default_rng(0), identity, noise)
+        return BoxTable.concatenate(
+            tracker.update(found.boxes[rows], found.scores[rows], embeddings=looks[rows]).table(number)
+            for number, rows in zip(each.frames, found.rows_by_frame(np.array(each.frames)), strict=True)
+        )
+
+    return {
+        label: summary(suite("dance"), {each.name: follow(each, *parts) for each in suite("dance")})
+        for label, parts in {"telling": (1, 0.5), "useless": (0, 30)}.items()
+    }
 
 
 def frames() -> dict:
@@ -84,13 +119,13 @@ def scores() -> dict:
         return replace(each, detections=replace(each.detections, scores=warp(each.detections.scores)))
 
     return {
-        label: {name: score(relation(), [warped(each, warp) for each in suite(name)]) for name in WITH_PROBABILITIES}
+        label: {name: relation([warped(each, warp) for each in suite(name)]) for name in WITH_PROBABILITIES}
         for label, warp in WARPS.items()
     }
 
 
 def third() -> dict:
-    return {name: score(relation(), [*map(every_third, suite(name))]) for name in SUITES}
+    return {name: relation([*map(every_third, suite(name))]) for name in SUITES}
 
 
 def peers() -> dict:
@@ -106,25 +141,42 @@ def hidden() -> dict:
     return hidden_overlaps([each for name in ("mot17-frcnn", "mot17-sdp", "mot20-public") for each in suite(name)])
 
 
-def left_out() -> dict:
-    pairs = {"compact": "no_compact", "mot17-sdp": "no_sdp"}
-    return {
-        name: score(relation(arguments.runs / run / "model.safetensors"), suite(name)) for name, run in pairs.items()
-    } | {"compact, shipped": score(relation(), suite("compact"))}
-
-
 def ablation() -> dict:
-    runs = ("both", "edges", "scene", "neither")
-    return on_suites({run: relation(arguments.runs / run / "model.safetensors") for run in runs})
+    """The shipped model with some weights set to zero."""
+
+    def without(*parts: str) -> RelationModel:
+        model = RelationModel.load()
+        node_features = by_name(torch.arange(width(NODE)), NODE)
+        if "messages" in parts:
+            model.encoder.conv.lin_aggregate.weight.data.zero_()
+            model.match_conv.lin_aggregate.weight.data.zero_()
+        if "camera" in parts:
+            model.camera[-1].weight.data.zero_()
+            model.camera[-1].bias.data.zero_()
+        if "formulas" in parts:
+            columns = torch.cat([node_features[name] for name in ("drifts", "duplicate", "hidden_behind")])
+            model.encoder.lin_input.weight.data[:, columns] = 0
+            model.trunk.weight.data[:, model.channels + columns] = 0
+            model.pair_shift.weight.data.zero_()
+            for blend in (0, len(model.heads.bias) - model.forecast_channels):  # the drifts as hypotheses
+                model.heads.weight.data[blend + 12 : blend + 20] = model.heads.bias.data[blend + 12 : blend + 20] = 0
+        return model
+
+    return {
+        part: {name: relation(suite(name), without(part)) for name in (*SUITES, "shaken")}
+        for part in ("messages", "formulas", "camera")
+    }
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (boxes, classic, frames, scores, third, peers, hidden, left_out, ablation)}
+    parts = {
+        part.__name__: part
+        for part in (boxes, classic, given, embeddings, frames, scores, third, peers, hidden, ablation)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds test/")
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--cache", type=Path, default=Path("runs/cache"), help="for the detector's features")
-    parser.add_argument("--runs", type=Path, default=Path("runs/short"), help="what short_runs.sh trained")
     arguments = parser.parse_args()
     for name in arguments.parts:
         result = parts[name]()
