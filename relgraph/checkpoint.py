@@ -1,5 +1,6 @@
 """Checkpoints: safetensors files with their kind, settings and format version as JSON metadata."""
 
+import hashlib
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -9,6 +10,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
+from torch.nn.utils import parameters_to_vector
 
 from relgraph.errors import InputError
 from relgraph.files import replacing
@@ -79,6 +81,12 @@ def load_model(
         model = build(**settings)
     model.load_state_dict(tensors)
     return model.eval()
+
+
+def weights_fingerprint(model: nn.Module) -> str:
+    """Names a model's weights, whatever their file and device."""
+    values = parameters_to_vector(model.parameters()).detach().float().cpu()
+    return hashlib.sha256(values.numpy().data).hexdigest()[:16]
 
 
 def require_finite(path: str | Path, weights: Mapping[str, Tensor]) -> None:

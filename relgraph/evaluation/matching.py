@@ -14,12 +14,7 @@ SAMPLE_FRAMES = 100
 def rows_by_frame(first: BoxTable, second: BoxTable) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
     """Each frame that either table has, with its rows in both."""
     frames = np.union1d(first.frames, second.frames)
-
-    def split(table: BoxTable) -> list[np.ndarray]:
-        order = np.argsort(table.frames, kind="stable")
-        return np.split(order, table.frames[order].searchsorted(frames))[1:]
-
-    return zip(frames.tolist(), split(first), split(second), strict=True)
+    return zip(frames.tolist(), first.rows_by_frame(frames), second.rows_by_frame(frames), strict=True)
 
 
 def closest(truth: BoxTable, result: BoxTable) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,5 @@
 """The relation tracker's network: the paper's encoder, with a head for each decision that a tracker makes."""
 
-import hashlib
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -8,9 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.utils import parameters_to_vector
 
-from relgraph.checkpoint import Contents, load_model, save_model, shipped
+from relgraph.checkpoint import Contents, load_model, save_model, shipped, weights_fingerprint
 from relgraph.errors import InputError
 from relgraph.nn.conv import RelationConv
 from relgraph.nn.encoder import RelationEncoder
@@ -181,8 +179,7 @@ class RelationModel(nn.Module):
 
     def fingerprint(self) -> str:
         """Names the weights, whatever their file and device."""
-        values = parameters_to_vector(self.parameters()).detach().float().cpu()
-        return hashlib.sha256(values.numpy().data).hexdigest()[:16]
+        return weights_fingerprint(self)
 
     def _describe(self, errors: Tensor, precision: Tensor) -> Tensor:
         standard = errors * precision

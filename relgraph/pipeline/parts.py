@@ -82,8 +82,12 @@ class Pipeline:
     def batches(self, sequences: list[Sequence]) -> list[list[Sequence]]:
         """The sequences in groups that :meth:`track_together` can run, and the others each alone."""
         together = self.config["tracker"]["_target_"] == "relgraph.tracking.relation.RelationTracker"
-        boxes = [each for each in sequences if together and each.detections is not None and each.footage is None]
-        others = [[each] for each in sequences if not any(each is other for other in boxes)]
+        boxes, others = [], []
+        for each in sequences:
+            if together and each.detections is not None and each.footage is None:
+                boxes.append(each)
+            else:
+                others.append([each])
         return [boxes[start : start + BATCH] for start in range(0, len(boxes), BATCH)] + others
 
     def track_together(

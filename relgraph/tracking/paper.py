@@ -1,7 +1,6 @@
 """RelTracktor as in the paper: Tracktor, whose regression head also reads each track's relation embedding."""
 
 import copy
-import hashlib
 import logging
 from pathlib import Path
 from typing import Any
@@ -9,8 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.utils import parameters_to_vector
 
+from relgraph.checkpoint import weights_fingerprint
 from relgraph.detection.faster_rcnn import Detector
 from relgraph.detection.loading import require_faster_rcnn
 from relgraph.errors import InputError
@@ -40,7 +39,7 @@ class PaperHeads:
         return {"v": memory, "r": memory, "previous": np.full(4, np.nan), "carried": np.zeros(4)}
 
     def fingerprint(self) -> str:
-        return hashlib.sha256(parameters_to_vector(self.model.parameters()).cpu().numpy().data).hexdigest()[:16]
+        return weights_fingerprint(self.model)
 
     def predict(self, tracks: Table, previous: np.ndarray) -> None:
         step = self.model.carry(self._send(tracks.r)).cpu().numpy()

@@ -39,7 +39,6 @@ COLUMNS: dict[str, Any] = {
     "contradicted": 0,  # detections in a row that had another class
 }
 NEW_TRACK = track_table(COLUMNS).default
-TRACK = NEW_TRACK.dtype
 
 DETECTION = Table(
     point=np.zeros(4), label=0, row=0, may_start=True, score=COLUMNS["score"], score_context=COLUMNS["score_context"]
