@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from relgraph.errors import InputError
+    from relgraph.tracking.linking import link_tracks
     from relgraph.tracking.relation import RelationTracker
     from relgraph.tracking.relation.multi import MultiStreamTracker
     from relgraph.tracking.reltracktor import RelTracktor
     from relgraph.tracking.result import Tracks
     from relgraph.tracking.tracktor import Tracktor
 
-__all__ = ["InputError", "MultiStreamTracker", "RelTracktor", "RelationTracker", "Tracks", "Tracktor"]
+__all__ = ["InputError", "MultiStreamTracker", "RelTracktor", "RelationTracker", "Tracks", "Tracktor", "link_tracks"]
 
 _MODULES = {
     "InputError": "errors",
@@ -20,6 +21,7 @@ _MODULES = {
     "RelationTracker": "tracking.relation",
     "Tracks": "tracking.result",
     "Tracktor": "tracking.tracktor",
+    "link_tracks": "tracking.linking",
 }
 
 

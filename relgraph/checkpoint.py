@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -83,9 +83,9 @@ def load_model(
     return model.eval()
 
 
-def weights_fingerprint(model: nn.Module) -> str:
+def weights_fingerprint(weights: Iterable[Tensor]) -> str:
     """Names a model's weights, whatever their file and device."""
-    values = parameters_to_vector(model.parameters()).detach().float().cpu()
+    values = parameters_to_vector(weights).detach().float().cpu()
     return hashlib.sha256(values.numpy().data).hexdigest()[:16]
 
 

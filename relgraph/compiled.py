@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
@@ -24,3 +25,16 @@ def compiled(function: Callable[..., Any]) -> Any:
 def compiled_part(function: Callable[..., Any]) -> Any:
     """A function for compiled ones to call, which saves compiling its entry from Python. There it runs as it is."""
     return register_jitable(**_OPTIONS)(function)
+
+
+@compiled_part
+def keep_least(costs: np.ndarray, items: np.ndarray, count: int, cost: float, item: int) -> int:
+    """Put an item among the ``count`` cheapest so far, which are in order, if it belongs there. Returns their count."""
+    place = min(count, len(costs) - 1)
+    if count == len(costs) and not cost < costs[place]:
+        return count
+    while place and costs[place - 1] > cost:
+        costs[place], items[place] = costs[place - 1], items[place - 1]
+        place -= 1
+    costs[place], items[place] = cost, item
+    return min(count + 1, len(costs))

@@ -27,7 +27,13 @@ WITHOUT_EFFECT = (
 FOR_TRAINING = ("seed", "train", "trainer")
 # A job keeps its name, and so its folder, from release to release. So a setting that 0.1.0 did not have is left out
 # of a job's identity while it has this value, and a tracker's class counts under the module that it was in then.
-ADDED_SETTINGS = {"tracker.min_score": 0.15}
+ADDED_SETTINGS = {
+    "tracker.min_score": 0.15,
+    "offline": False,
+    "linker.model": "linker",
+    "linker.link_threshold": -0.5,
+    "linker.report_threshold": 1,
+}
 FIRST_MODULES = {
     "FlowTracker": "flow",
     "GreedyTracker": "frame_to_frame",

@@ -101,17 +101,25 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     demo.add_argument("--out", type=Path, default=Path("relgraph-demo"), metavar="DIR", help="default: %(default)s")
 
     track = add("track", "follow people through a video or a file of detections")
+    link = add("link", "mend any tracker's finished tracks with hindsight")
+    link.add_argument("source", metavar="TRACKS", help="a box file with identities, or a folder of them")
     detect = add("detect", "save a detector's boxes, to track or score them later")
     relations = add("relations", "find who relates to whom, and who walks together, in existing tracks")
     relations.add_argument("tracks", type=Path, metavar="TRACKS", help="a box file with identities")
     relations.add_argument("--d-th", type=float, metavar="D", help="the longest edge of relations.csv (default: 15)")
-    for command in (track, detect, relations):
+    for command in (track, link, detect, relations):
         command.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write into")
         command.add_argument(
             "--fps", type=_frame_rate, metavar="N", help="frames a second (default: the source's, or 30)"
         )
-    for command, example in ((track, "tracker=sort"), (detect, "detector=coco_resnet50")):
+    for command in (track, detect):
         command.add_argument("source", metavar="SOURCE", help=SOURCE_HELP)
+    examples = {
+        track: "tracker=sort or offline=true",
+        link: "linker.link_threshold=1",
+        detect: "detector=coco_resnet50",
+    }
+    for command, example in examples.items():
         command.add_argument(
             "overrides", nargs="*", default=[], metavar="key=value", help=f"settings, such as {example}"
         )

@@ -1,6 +1,7 @@
 """Reading and writing box files. Their conventions become corners here, and nowhere else."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -49,7 +50,7 @@ def _tracks(sheet: Sheet, table: BoxTable) -> BoxTable:
     path, known = sheet.path, table.ids != -1
     if len(table) and not known.any():
         raise InputError(f"{path} has no identities (every id is -1 or absent): this is a detection file")
-    table, lines = table[known], sheet.lines[known]
+    table, lines = (table, sheet.lines) if known.all() else (table[known], sheet.lines[known])
     if repeat := repeated_identity(table):
         first, second = repeat
         raise InputError(
@@ -91,30 +92,29 @@ def write_tracks(path: str | Path, tracks: BoxTable) -> None:
     The benchmark ignores the last two in 2D, so they hold the class and the visibility (0 for a predicted box).
     The eighth stays -1, because TrackEval refuses any class there but pedestrians.
     """
-    tracks = tracks[np.lexsort((tracks.ids, tracks.frames))]
-    _write(path, tracks, tracks.ids, "-1,%d,%.5g")
+    _write(path, tracks, np.lexsort((tracks.ids, tracks.frames)), "-1,%d,%.5g")
 
 
 def write_detections(path: str | Path, detections: BoxTable) -> None:
     """Write the columns of :func:`write_tracks` with every id -1, as in MOTChallenge's ``det.txt``."""
-    detections = detections[np.argsort(detections.frames, kind="stable")]
-    _write(path, detections, np.full(len(detections), -1), "-1,%d,%.5g")
+    unnamed = replace(detections, ids=np.full(len(detections), -1))
+    _write(path, unnamed, np.argsort(detections.frames, kind="stable"), "-1,%d,%.5g")
 
 
 def write_truth(path: str | Path, truth: BoxTable) -> None:
     """Write MOT17's nine columns. A box of unknown class is a pedestrian."""
     classes = np.where(truth.classes == -1, 1, truth.classes)
-    _write(path, BoxTable(**vars(truth) | {"classes": classes}), truth.ids, "%d,%.5g")
+    _write(path, replace(truth, classes=classes), np.arange(len(truth)), "%d,%.5g")
 
 
-def _write(path: str | Path, table: BoxTable, ids: np.ndarray, last_fields: str) -> None:
+def _write(path: str | Path, table: BoxTable, order: np.ndarray, last_fields: str) -> None:
     row_format = "%d,%d,%.3f,%.3f,%.3f,%.3f,%.6g," + last_fields + "\n"
-    x1, y1, x2, y2 = table.boxes.T
-    columns = (table.frames, ids, x1, y1, x2 - x1, y2 - y1, table.scores, table.classes, table.visibility)
     with replacing(path) as scratch, scratch.open("w", newline="\n") as file:
         for start in range(0, len(table), ROWS_PER_WRITE):
-            rows = zip(*(column[start : start + ROWS_PER_WRITE].tolist() for column in columns), strict=True)
-            file.writelines(row_format % row for row in rows)
+            part = table[order[start : start + ROWS_PER_WRITE]]
+            x1, y1, x2, y2 = part.boxes.T
+            columns = (part.frames, part.ids, x1, y1, x2 - x1, y2 - y1, part.scores, part.classes, part.visibility)
+            file.writelines(map(row_format.__mod__, zip(*(column.tolist() for column in columns), strict=True)))
 
 
 def _to_table(sheet: Sheet, needs_ids: bool) -> tuple[BoxTable, dict[int, str]]:

@@ -13,6 +13,7 @@ from relgraph.errors import InputError
 log = logging.getLogger(__name__)
 
 MOT_ORDER = ("frame", "id", "left", "top", "width", "height", "score")
+SAMPLE = 500_000  # rows, by which the layout is judged
 SMALLEST_BOX = 5  # pixels a side: a reading that gives less is not a likely one
 ASK_FOR_HEADER = "name them in a header, such as frame,x1,y1,x2,y2,score or frame,id,left,top,width,height,score,class"
 
@@ -28,7 +29,7 @@ def layout_by_position(sheet: Sheet, first: int, needs_ids: bool) -> dict[str, i
     if sheet.header is None:
         _refuse_row_numbers(sheet)
     layout = {name: first + offset for offset, name in enumerate(MOT_ORDER[:width])}
-    rows = pd.DataFrame({name: sheet.numbers(column, name) for name, column in layout.items()})
+    rows = pd.DataFrame({name: sheet.numbers(column, name)[:SAMPLE].copy() for name, column in layout.items()})
     rows = rows[np.isfinite(rows.iloc[:, :6]).all(axis=1)]
     if len(rows) and not (width == 10 and sheet.path.with_suffix(INFO_SUFFIX).exists()):  # ours are beyond doubt
         _refuse_a_missing_id(sheet, rows, short=width < 9, needs_ids=needs_ids)

@@ -1,4 +1,4 @@
-"""``<name>.relgraph.json``: what a result of ``track`` or ``detect`` has no column for."""
+"""``<name>.relgraph.json``: what a result of ``track``, ``link`` or ``detect`` has no column for."""
 
 import json
 import logging
@@ -29,6 +29,7 @@ class ResultInfo:
         times: Each frame's time in seconds, when the frames are not evenly spaced.
         complete: False if the run was interrupted.
         video: The checksum of the overlay that was written with the result, if one was.
+        online: False if a frame's boxes may depend on a later frame.
     """
 
     frame_rate: float
@@ -38,6 +39,7 @@ class ResultInfo:
     times: np.ndarray | None = None
     complete: bool = True
     video: str | None = None
+    online: bool = True
 
     @classmethod
     def read(cls, result: str | Path) -> Self | None:
@@ -59,6 +61,7 @@ class ResultInfo:
                 None if fields["times"] is None else np.array(fields["times"], float),
                 fields["complete"],
                 fields["video"],
+                fields.get("online", True),
             )
         except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
             raise InputError(f"{path} is damaged, or was not written by relgraph: move it away") from error
@@ -70,6 +73,7 @@ class ResultInfo:
             "checksum": file_checksum(result),
             "video": self.video,
             "complete": self.complete,
+            "online": self.online,
             "frame_rate": self.frame_rate,
             "first_frame": self.frames.start,
             "last_frame": self.frames.stop - 1,

@@ -3,10 +3,11 @@
 import csv
 import io
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import chain, compress, islice
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from relgraph.errors import InputError
 
 SEPARATORS = ";\t|, "  # in order of preference, since a comma may be a decimal mark and a space may be padding
 PADDING = SEPARATORS + '"\xa0'
+BLOCK = 1 << 23  # characters
 NUMBER = re.compile(r"[-+]?[.,]?\d[-+.,\deE]*|nan|NaN")
 
 
@@ -44,7 +46,9 @@ class Sheet:
         if pd.api.types.is_numeric_dtype(cells):
             return cells.to_numpy(float)
         text = cells.fillna("").astype(str).str.strip()
-        values = pd.to_numeric(text.str.translate(str.maketrans(",.", ".,")) if self.decimal == "," else text, "coerce")
+        if self.decimal == ",":  # in a long file, the other blocks' cells are numbers already
+            text = text.mask(cells.map(type) == str, text.str.translate(str.maketrans(",.", ".,")))  # noqa: E721
+        values = pd.to_numeric(text, "coerce")
         hint = " in a file with decimal commas; remove any thousands separators" if self.decimal == "," else ""
         self.refuse((values.isna() & (text != "")).to_numpy(), column, name, f"is not a number{hint}")
         return values.to_numpy(float)
@@ -67,19 +71,38 @@ class Sheet:
 
 def read_sheet(path: Path) -> Sheet:
     """Read a table, passing over blank rows, ``#`` comments and titles above it."""
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
-    if "\0" in text:
-        raise InputError(f"{path} is not UTF-8 text: save it as CSV in UTF-8")
-    every_line = text.split("\n")
-    lines = [number for number, line in enumerate(every_line, 1) if line.lstrip(PADDING)]
     try:
-        header, separator, start = _find_header(path, [every_line[number - 1] for number in lines[:100]])
-        lines = [number for number in lines[start:] if every_line[number - 1][0] != "#"]
-        if not lines:
-            return Sheet(path, header, pd.DataFrame(), np.empty(0, int))
-        return _parse(path, header, separator, [every_line[number - 1] for number in lines], np.array(lines))
+        blocks = _blocks(path)
+        first, numbers = next(blocks, ([], np.empty(0, int)))
+        header, separator, start = _find_header(path, first[:100])
+        parts, lines, width, decimal = [], [], 0, ""
+        for block, block_lines in chain([(first[start:], numbers[start:])], blocks):
+            kept = [row[0] != "#" for row in block]
+            if rows := list(compress(block, kept)):
+                separator, width = (separator, width) if width else _find_form(header, separator, rows[0])
+                lines.append(block_lines[kept])
+                cells, decimal = _parse(path, rows, lines[-1], separator, width, decimal)
+                parts.append(cells)
     except (csv.Error, pd.errors.ParserError) as error:
         raise InputError(f"{path} is not a table: {str(error).strip()}") from error
+    if not parts:
+        return Sheet(path, header, pd.DataFrame(), np.empty(0, int))
+    cells = pd.concat(parts, ignore_index=True)
+    return Sheet(path, header and header[:width], cells, np.concatenate(lines), decimal or ".")
+
+
+def _blocks(path: Path) -> Iterator[tuple[list[str], np.ndarray]]:
+    """The lines that are not blank with their numbers, some at a time: as text they take ten times the memory."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        passed = 0
+        while text := file.read(BLOCK) + file.readline():
+            if "\0" in text:
+                raise InputError(f"{path} is not UTF-8 text: save it as CSV in UTF-8")
+            lines = text.split("\n")
+            filled = [bool(line.lstrip(PADDING)) for line in lines]
+            if any(filled):
+                yield list(compress(lines, filled)), passed + 1 + np.flatnonzero(filled)
+            passed += len(lines) - 1
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -107,22 +130,33 @@ def _find_header(path: Path, lines: list[str]) -> tuple[list[str] | None, str, i
     return None, separator, len(lines)
 
 
-def _parse(path: Path, header: list[str] | None, separator: str, rows: list[str], lines: np.ndarray) -> Sheet:
-    fitting = (mark for mark in separator + SEPARATORS if header and len(_split(rows[0], mark)) == len(header))
-    if (separator := next(fitting, separator)) == " ":  # NumPy's header is free text, and may be separated otherwise
+def _find_form(header: list[str] | None, separator: str, row: str) -> tuple[str, int]:
+    """The separator of the rows of values, and their width. NumPy's header is free text, and may have another."""
+    fitting = (mark for mark in separator + SEPARATORS if header and len(_split(row, mark)) == len(header))
+    if (separator := next(fitting, separator)) == " ":
+        row = " ".join(row.split())
+    return separator, max(index for index, field in enumerate(header or _split(row, separator), 1) if field)
+
+
+def _parse(
+    path: Path, rows: list[str], lines: np.ndarray, separator: str, width: int, decimal: str
+) -> tuple[pd.DataFrame, str]:
+    """The cells of some rows, and the decimal mark, which is empty until a row has had one."""
+    if separator == " ":
         rows = [" ".join(row.split()) for row in rows]
-    width = max(index for index, field in enumerate(header or _split(rows[0], separator), 1) if field)
     _check_widths(path, rows, lines, separator, width)
     read = partial(pd.read_csv, sep=separator, header=None, usecols=range(width), skipinitialspace=True)
-    # The decimal mark is the one with which pandas finds more numbers, in rows that have either.
-    comma, marks = ('"', ".,") if separator == "," else (",", ",.")
-    sample = "\n".join(row for mark in (comma, ".") for row in islice((row for row in rows if mark in row), 300))
-    trials = {mark: read(io.StringIO(sample), decimal=mark) for mark in marks if comma in sample}
-    decimal = max(trials, key=lambda mark: trials[mark].select_dtypes("number").size, default=".")
-    cells = read(io.BytesIO("\n".join(rows).encode()), decimal=decimal, low_memory=False)
+    if not decimal:  # it is the one with which pandas finds more numbers, in rows that have either
+        comma, marks = ('"', ".,") if separator == "," else (",", ",.")
+        sample = "\n".join(row for mark in (comma, ".") for row in islice((row for row in rows if mark in row), 300))
+        trials = {mark: read(io.StringIO(sample), decimal=mark) for mark in marks if comma in sample}
+        decimal = max(trials, key=lambda mark: trials[mark].select_dtypes("number").size, default=sample and ".")
+    cells = read(io.BytesIO("\n".join(rows).encode()), decimal=decimal or ".", low_memory=False)
     if len(cells) != len(rows):
         raise InputError(f"{path} has a quotation mark that is not closed on its line")
-    return Sheet(path, header and header[:width], cells, lines, decimal)
+    for column in cells.select_dtypes("int64"):
+        cells[column] = pd.to_numeric(cells[column], downcast="integer")
+    return cells, decimal
 
 
 def _check_widths(path: Path, rows: list[str], lines: np.ndarray, separator: str, width: int) -> None:

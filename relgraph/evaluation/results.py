@@ -1,11 +1,14 @@
 """Finding and reading the result file of each sequence."""
 
+import logging
 from pathlib import Path
 
 from relgraph.data.boxfile import read_labelled
 from relgraph.data.sequence import BOX_SUFFIXES, DETECTIONS_FILE, whole_result
 from relgraph.data.table import BoxTable
 from relgraph.errors import InputError
+
+log = logging.getLogger(__name__)
 
 
 def result_files(source: Path, names: list[str], detections: bool = False) -> dict[str, Path]:
@@ -35,5 +38,7 @@ def result_files(source: Path, names: list[str], detections: bool = False) -> di
 def read_result(path: Path, needs_ids: bool = True) -> tuple[BoxTable, dict[int, str]]:
     """A whole result, and the names of its classes."""
     kept = whole_result(path)
+    if kept and not kept.online:
+        log.info("%s is an offline result, made with hindsight", path)
     table, names = read_labelled(path, needs_ids)
     return table, (kept.class_names if kept else {}) | names

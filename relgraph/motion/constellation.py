@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from relgraph.compiled import compiled_part
+from relgraph.compiled import compiled_part, keep_least
 
 Motion = tuple[float, float, float]
 
@@ -26,13 +26,14 @@ def as_warp(motion: np.ndarray) -> np.ndarray:
 @compiled_part
 def find_motion(expected: np.ndarray, weights: np.ndarray, found: np.ndarray) -> tuple[Motion, float, float]:
     """The best motion, and how well the weighted boxes fit without it and with it, from 0 to 1."""
-    near, inverse_sizes = _nearest(expected, found), np.empty((len(expected), 2))
+    inverse_sizes = np.empty((len(expected), 2))
     for row in range(len(expected)):
         inverse_sizes[row, 0], inverse_sizes[row, 1] = math.exp(-expected[row, 2]), math.exp(-expected[row, 3])
-    before = _improve(STILL, 1.0, expected, inverse_sizes, weights, near)[0]
+    before = _improve(STILL, 1.0, expected, inverse_sizes, weights, found.reshape((1, len(found), 4)))[0]
     if before > GOOD_FIT:
         return STILL, before, before
 
+    near = _nearest(expected, found)
     starts, fits = [STILL] * (REFINED + 1), [0.0] * REFINED + [1.0]
     for seed in range(0, len(expected), max(len(expected) // SEEDS, 1)):
         for guess in near[seed, :GUESSES]:
@@ -63,12 +64,7 @@ def _nearest(expected: np.ndarray, found: np.ndarray) -> np.ndarray:
         height = math.exp(box[3])
         for other, point in enumerate(found):
             distance = (point[0] - box[0]) ** 2 + (point[1] - box[1]) ** 2 + (3 * height * (point[3] - box[3])) ** 2
-            place = min(other, count - 1)
-            if other < count or distance < distances[place]:
-                while place and distances[place - 1] > distance:
-                    rows[place], distances[place] = rows[place - 1], distances[place - 1]
-                    place -= 1
-                rows[place], distances[place] = other, distance
+            keep_least(distances, rows, min(other, count), distance, other)
         for place in range(count):
             for axis in range(4):
                 near[row, place, axis] = found[rows[place], axis]
@@ -84,19 +80,22 @@ def _improve(
     weights: np.ndarray,
     near: np.ndarray,
 ) -> tuple[float, Motion]:
-    """How well a motion fits, and the least-squares motion of each box onto the detection that then fits it best."""
+    """How well a motion fits, and the least-squares motion of each box onto the detection that then fits it best.
+
+    ``near`` holds the detections to choose from, for each box or once for all.
+    """
     zoom, log_zoom = motion[0], math.log(motion[0])
     fit = whole = total = x = y = to_x = to_y = products = squares = 0.0
     for row, box in enumerate(expected):
         moved_x, moved_y, moved_height = zoom * box[0] + motion[1], zoom * box[1] + motion[2], box[3] + log_zoom
         across, down = inverse_sizes[row, 0] / (0.3 * zoom), inverse_sizes[row, 1] / (0.15 * zoom)
-        least, best = math.inf, 0
-        for place in range(near.shape[1]):
-            error = ((near[row, place, 0] - moved_x) * across) ** 2 + ((near[row, place, 1] - moved_y) * down) ** 2
-            error += ((near[row, place, 3] - moved_height) / 0.15) ** 2
+        least, best, own = math.inf, 0, near[min(row, len(near) - 1)]
+        for place in range(len(own)):
+            error = ((own[place, 0] - moved_x) * across) ** 2 + ((own[place, 1] - moved_y) * down) ** 2
+            error += ((own[place, 3] - moved_height) * (1 / 0.15)) ** 2
             if error < least:
                 least, best = error, place
-        point, agreement = near[row, best], weights[row] / (1 + (least / tolerance) ** 2)
+        point, agreement = own[best], weights[row] / (1 + (least / tolerance) ** 2)
         fit, whole = fit + agreement, whole + weights[row]
         weight = agreement * inverse_sizes[row, 0] * inverse_sizes[row, 1]  # a small box is located to fewer pixels
         total, x, y = total + weight, x + weight * box[0], y + weight * box[1]

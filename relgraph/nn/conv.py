@@ -32,6 +32,8 @@ class RelationConv(MessagePassing):
         out_channels: The width of the messages and of the output.
         edge_dim: The width of the edge features, or ``None`` if there are none.
         negative_slope: The slope of the attention's LeakyReLU. That of :math:`\sigma` is 0.01.
+        edge_attention: Add :math:`(W_{a_3} x_i)^\top e_{ij}` to the scores, so that a node can attend to whoever is
+            near or in front. The paper's attention sees the two nodes alone.
     """
 
     def __init__(
@@ -40,6 +42,7 @@ class RelationConv(MessagePassing):
         out_channels: int,
         edge_dim: int | None = 1,
         negative_slope: float = 0.2,
+        edge_attention: bool = False,
     ) -> None:
         super().__init__(aggr="sum", node_dim=0)
         self.in_channels = in_channels
@@ -56,6 +59,9 @@ class RelationConv(MessagePassing):
         self.lin_key = _xavier_linear(senders, out_channels)
         self.lin_root = _xavier_linear(receivers, out_channels, bias=True)
         self.lin_aggregate = _xavier_linear(out_channels, out_channels)
+        if edge_attention and (edge_dim or 0) < 1:
+            raise InputError(f"edge_attention needs the width of the edge features, but edge_dim is {edge_dim}")
+        self.lin_edge_query = _xavier_linear(receivers, edge_dim or 0, bias=True) if edge_attention else None
 
     def reset_parameters(self) -> None:
         for module in self.children():
@@ -78,7 +84,7 @@ class RelationConv(MessagePassing):
         """
         pair = (x, x) if isinstance(x, Tensor) else x
         edges, edge_attr = self.edge_list(edge_index, edge_attr)
-        alpha = softmax(self.attention_scores(pair, edges), edges[1], num_nodes=pair[1].size(0))  # Eq. 5
+        alpha = softmax(self.attention_logits(pair, edges, edge_attr), edges[1], num_nodes=pair[1].size(0))  # Eq. 5
         part = self.message_parts(pair)
         # propagate_type: (part: PairTensor, edge_attr: Tensor, alpha: Tensor)
         totals = (
@@ -99,6 +105,13 @@ class RelationConv(MessagePassing):
         else:
             hidden = self.lin_edge(edge_attr.to(part_i.dtype)).add_(part_i).add_(part_j)
         return functional.leaky_relu_(self.lin_message(functional.leaky_relu_(hidden)))
+
+    def attention_logits(self, x: PairTensor, edge_index: Tensor, edge_attr: Tensor) -> Tensor:
+        """What the softmax takes: the scores of Eq. 5, and with ``edge_attention`` those of the edges' features."""
+        scores = self.attention_scores(x, edge_index)
+        if self.lin_edge_query is None:
+            return scores
+        return scores + (self.lin_edge_query(x[1]).index_select(0, edge_index[1]) * edge_attr).sum(1, keepdim=True)
 
     def attention_scores(self, x: PairTensor, edge_index: Tensor) -> Tensor:
         """Eq. 5 before the softmax, (E, 1), in at least single precision."""

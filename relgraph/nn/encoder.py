@@ -49,15 +49,23 @@ class RelationEncoder(nn.Module):
         channels: The width F of the node features and the embeddings.
         edge_dim: The width of the edge features.
         scene: Whether every node also hears the mean of its frame's node features, which carries camera motion.
+        edge_attention: Whether attention sees the edge features, as in :class:`RelationConv`.
     """
 
-    def __init__(self, in_channels: int = 8, channels: int = 128, edge_dim: int = 1, scene: bool = False) -> None:
+    def __init__(
+        self,
+        in_channels: int = 8,
+        channels: int = 128,
+        edge_dim: int = 1,
+        scene: bool = False,
+        edge_attention: bool = False,
+    ) -> None:
         super().__init__()
         self.in_channels = in_channels
         self.channels = channels
         self.lin_input = nn.Linear(in_channels, channels)
         self.gru_input = nn.GRUCell(channels, channels)
-        self.conv = RelationConv(channels, channels, edge_dim)
+        self.conv = RelationConv(channels, channels, edge_dim, edge_attention=edge_attention)
         self.lin_scene = nn.Linear(channels, channels) if scene else None
         self.gru_relation = nn.GRUCell(channels, channels)
         self.reset_parameters()
@@ -72,12 +80,20 @@ class RelationEncoder(nn.Module):
                     nn.init.xavier_uniform_(block)
 
     def forward(
-        self, x: Tensor, edge_index: Tensor, edge_attr: Tensor, ids: Tensor, frames: Tensor, batch: Tensor | None = None
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        edge_attr: Tensor,
+        ids: Tensor,
+        frames: Tensor,
+        batch: Tensor | None = None,
+        before: tuple[Tensor, Tensor] | None = None,
     ) -> Tensor:
         """The embeddings r (N, F) of whole clips, equal to calling :meth:`step` on each frame in turn.
 
         A node is one identity in one frame, and nodes come in any order. ``frames`` counts in steps of 1: an
         identity that skips a number starts afresh. ``batch`` names each node's clip. Edges stay within a frame.
+        ``before`` holds a ``v`` and an ``r`` for each node: a track that begins there starts from them, not from zeros.
         """
         batch = torch.zeros_like(ids) if batch is None else batch
         _require_one_per_node(x, ids=ids, frames=frames, batch=batch)
@@ -89,9 +105,11 @@ class RelationEncoder(nn.Module):
             raise InputError("an edge joins two frames or two clips: build the graph with one batch entry per frame")
         place, alive = pack_tracks(ids, frames, batch)
         order = place.argsort()
-        v = _along_tracks(self.gru_input, self.embed(x.index_select(0, order)), alive)
+        zeros = self.lin_input.weight.new_zeros(alive[0], self.channels)
+        first_v, first_r = (zeros, zeros) if before is None else (part[order[: alive[0]]] for part in before)
+        v = _along_tracks(self.gru_input, self.embed(x.index_select(0, order)), alive, first_v)
         spatial = self.add_scene(self.conv(v, place[edge_index], edge_attr), v, frame.index_select(0, order))
-        return _along_tracks(self.gru_relation, spatial, alive).index_select(0, place)
+        return _along_tracks(self.gru_relation, spatial, alive, first_r).index_select(0, place)
 
     def step(
         self,
@@ -150,9 +168,8 @@ class RelationEncoder(nn.Module):
         return spatial + scenes.index_select(0, frame if rows is None else frame[rows])
 
 
-def _along_tracks(cell: nn.GRUCell, x: Tensor, alive: list[int]) -> Tensor:
-    """The states of ``cell``, from zeros, along packed tracks. ``nn.GRU`` has a quadratic backward pass on the CPU."""
-    state = cell.weight_hh.new_zeros(alive[0], cell.hidden_size)
+def _along_tracks(cell: nn.GRUCell, x: Tensor, alive: list[int], state: Tensor) -> Tensor:
+    """The states of ``cell`` along packed tracks. ``nn.GRU`` has a quadratic backward pass on the CPU."""
     states = []
     for inputs in x.split(alive):
         state = cell(inputs, state[: len(inputs)])

@@ -38,6 +38,12 @@ NODE: Features = {
     "duplicate": 2,  # its largest overlap with a senior track that is seen, and with any that is
     "hidden_behind": 1,  # the largest share of it under a seen track in front
     "class_doubt": 1,  # the share of its detections with another class
+    "lifetime": 2,  # its age and the time for which it was seen and believed, both up to 8 seconds
+    "named": 1,  # whether it has been reported
+    "strain": 2,  # running means of how far its detections lay from the slow filter, along x and y
+    "unrest": 5,  # how far the scene's tracks swerve along x and y, how much of that they share, and the evidence
+    "stature": 3,  # its height against the ground's at its feet: plain, over the usual deviation, and that deviation
+    "doubt": 3,  # how nearly it had no detection, how nearly another, and how nearly its detection had another track
 }
 EDGE: Features = {
     "offset": 4,  # of the sender's centre and size from the receiver's
@@ -49,6 +55,14 @@ EDGE: Features = {
     "overlap": 1,
     "seniority": 2,  # whether the sender is the older track, and by how many detections
     "other_class": 1,
+    "pace_apart": 1,  # how far their slow filters' velocities differ
+    "succession": 2,  # whether the sender began after the receiver was lost, and the reverse
+}
+APPEARANCE: Features = {
+    "appearance_known": 2,  # how many matched and unmatched pairs the stream has compared
+    "separation": 1,  # how far apart their similarities lie
+    "similarity": 3,  # against the matched pairs', as a likelihood ratio, and on the scale between both
+    "similarity_behind": 2,  # that of the track's most similar candidate, and of the detection's
 }
 PAIR: Features = {
     "step": 4,  # the detection's distance from the track's last one
@@ -62,10 +76,11 @@ PAIR: Features = {
     "probability": 1,
     "jolt": 1,
     "other_class": 2,  # whether the detection's class is another, and for how long the track's has been contradicted
-    "appearance_known": 2,  # how many matched and unmatched pairs the stream has compared
-    "separation": 1,  # how far apart their similarities lie
-    "similarity": 3,  # against the matched pairs', as a likelihood ratio, and on the scale between both
-    "similarity_behind": 2,  # that of the track's most similar candidate, and of the detection's
+    **APPEARANCE,
+    "track_hits": 1,
+    # The incumbent is the neighbour, seen in the last frame, who lies most on the detection.
+    "incumbent": 4,  # that overlap, its novelty, whether it has been reported, and whether it began after the loss
+    "incumbent_apart": 6,  # how far its velocity, its size and its heading from the last detection are from the track's
 }
 CAMERA: Features = {  # of a motion that the boxes suggest
     "fit": 2,  # of the tracks to the detections, without it and with it

@@ -49,7 +49,7 @@ def relation_importance(
 
     sender_part, receiver_part = conv.message_parts((v, v))
     messages = conv.message(receiver_part.index_select(0, edges[1]), sender_part.index_select(0, edges[0]), edge_attr)
-    total, total_without = _leave_each_out(conv.attention_scores((v, v), edges), messages, edges[1], len(v))
+    total, total_without = _leave_each_out(conv.attention_logits((v, v), edges, edge_attr), messages, edges[1], len(v))
     totals = torch.cat([total_without, total.index_select(0, pairs[1, count:])]).to(messages.dtype)
     spatial = conv.combine(conv.lin_root(v).index_select(0, pairs[1]), totals)
     r_without = encoder.gru_relation(encoder.add_scene(spatial, v, batch, pairs[1]), r_without)

@@ -1,25 +1,28 @@
 """The relation tracker's network: the paper's encoder, with a head for each decision that a tracker makes."""
 
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from relgraph.checkpoint import Contents, load_model, save_model, shipped, weights_fingerprint
+from relgraph.checkpoint import Contents, load_checkpoint, load_model, save_model, shipped, weights_fingerprint
 from relgraph.errors import InputError
 from relgraph.nn.conv import RelationConv
 from relgraph.nn.encoder import RelationEncoder
 from relgraph.nn.features import CAMERA, EDGE, NODE, PAIR, width
-from relgraph.nn.migration import FEATURES, FORMAT_1, migrate
+from relgraph.nn.migration import FEATURES, migrate
+from relgraph.nn.rivals import rival_odds
 
 Array = TypeVar("Array", Tensor, np.ndarray)
 
 SHIPPED = ("default", "no_edges")
 _BLEND = 24  # a weight for each of 5 hypotheses along 4 coordinates, and a residual
 _PAIR_CHANNELS, _MESSAGE_CHANNELS = 48, 32
+_SILENT = "lin_edge_query", "match_heard", "pair_revised", "camera.2"  # layers that a migration adds as zeros
+_BEHIND_SILENT = "match_conv", "camera.0"  # and at random, so that they can learn
 
 
 class Outputs(NamedTuple):
@@ -30,32 +33,32 @@ class Outputs(NamedTuple):
     forecast: Tensor  # what the model needs to match the track in the next frame
 
 
-class GraphInputs(NamedTuple):
+class GraphInputs(NamedTuple, Generic[Array]):
     """One frame of some streams, as the fields of a PyG ``Batch`` with a node for each track."""
 
-    x: Tensor
-    edge_index: Tensor
-    edge_attr: Tensor
-    hypotheses: Tensor  # where each track may be, in its local coordinates
-    hidden: Tensor  # its recurrent state before this frame
-    batch: Tensor
-    ptr: Tensor
+    x: Array
+    edge_index: Array
+    edge_attr: Array
+    hypotheses: Array  # where each track may be, in its local coordinates
+    hidden: Array  # its recurrent state before this frame
+    batch: Array
+    ptr: Array
 
 
-class MatchInputs(NamedTuple):
+class MatchInputs(NamedTuple, Generic[Array]):
     """The tracks of some frames, and their candidate pairs."""
 
-    forecast: Tensor  # of the last frame
-    hypotheses: Tensor  # moved on to this frame
-    sizes: Tensor  # width and height in pixels
-    batch: Tensor  # each track's frame
-    ptr: Tensor  # an entry for each frame, and one more
-    edge_index: Tensor  # of the last frame
-    edge_attr: Tensor
-    detections: Tensor  # an entry for each
-    pair_index: Tensor  # (2, P): each pair's track and detection
-    pair_offsets: Tensor  # the detection in the track's local coordinates
-    pair_attr: Tensor
+    forecast: Array  # of the last frame
+    hypotheses: Array  # moved on to this frame
+    sizes: Array  # width and height in pixels
+    batch: Array  # each track's frame
+    ptr: Array  # an entry for each frame, and one more
+    edge_index: Array  # of the last frame
+    edge_attr: Array
+    detections: Array  # an entry for each
+    pair_index: Array  # (2, P): each pair's track and detection
+    pair_offsets: Array  # the detection in the track's local coordinates
+    pair_attr: Array
 
 
 class RelationModel(nn.Module):
@@ -76,7 +79,8 @@ class RelationModel(nn.Module):
         if not d_th >= 0:
             raise InputError(f"d_th must be 0 or more, not {d_th}")
         self.channels, self.d_th, self.edges, self.scene = channels, d_th, edges, scene
-        self.encoder = RelationEncoder(width(NODE), channels, width(EDGE), scene)
+        self._migrated: dict[str | None, str] = {}
+        self.encoder = RelationEncoder(width(NODE), channels, width(EDGE), scene, edge_attention=True)
         self.trunk = nn.Linear(channels + width(NODE), 2 * channels)
         self.heads = nn.Linear(2 * channels, _BLEND + 2 + self.forecast_channels)
         self.pair_features = nn.Linear(width(PAIR) + 4, _PAIR_CHANNELS)
@@ -84,7 +88,7 @@ class RelationModel(nn.Module):
         self.pair_shift = nn.Linear(14, _PAIR_CHANNELS, bias=False) if scene else None
         self.pair_hidden = nn.Linear(_PAIR_CHANNELS, _PAIR_CHANNELS)
         self.pair_logit = nn.Linear(_PAIR_CHANNELS, 1)
-        self.match_conv = RelationConv(_PAIR_CHANNELS + 9, _MESSAGE_CHANNELS, width(EDGE))
+        self.match_conv = RelationConv(_PAIR_CHANNELS + 9, _MESSAGE_CHANNELS, width(EDGE), edge_attention=True)
         self.match_heard = nn.Linear(_MESSAGE_CHANNELS, _PAIR_CHANNELS + 4, bias=False)
         self.pair_revised = nn.Linear(14, _PAIR_CHANNELS, bias=False)
         self.camera = nn.Sequential(nn.Linear(width(CAMERA), 32), nn.SiLU(), nn.Linear(32, 1)) if scene else None
@@ -93,7 +97,9 @@ class RelationModel(nn.Module):
         nn.init.zeros_(self.heads.bias)
         to_sides = torch.tensor([[1, 0, 1, 0], [0, 1, 0, 1], [-0.5, 0, 0.5, 0], [0, -0.5, 0, 0.5]])
         self.to_sides: Tensor
-        self.register_buffer("to_sides", to_sides, persistent=False)
+        self.to_box: Tensor  # sums the weighted hypotheses and a tenth of the residual
+        self.register_buffer("to_sides", 10 * to_sides, persistent=False)
+        self.register_buffer("to_box", torch.cat([torch.eye(4).repeat(5, 1), torch.eye(4) / 10]), persistent=False)
 
     @property
     def hidden_channels(self) -> int:
@@ -115,8 +121,7 @@ class RelationModel(nn.Module):
     def read(self, r: Tensor, x: Tensor, hypotheses: Tensor) -> Outputs:
         """The heads' outputs for the embeddings ``r`` of tracks, given the features that those were made from."""
         out = self.heads(functional.relu_(self.trunk(torch.cat([r, x], dim=1)))).float()
-        blend, logits, forecast = out.split_with_sizes([_BLEND, 2, self.forecast_channels], dim=1)
-        return Outputs(_blend(blend, hypotheses), logits, forecast)
+        return Outputs(self.expected(out, hypotheses), out[:, _BLEND : _BLEND + 2], out[:, _BLEND + 2 :])
 
     def camera_log_odds(self, features: Tensor) -> Tensor:
         """That each motion which the boxes suggest is the camera's."""
@@ -125,7 +130,8 @@ class RelationModel(nn.Module):
 
     def expected(self, forecast: Tensor, hypotheses: Tensor) -> Tensor:
         """Where each track's next detection should be, in local coordinates."""
-        return _blend(forecast[:, :_BLEND], hypotheses)
+        weighted = forecast[:, : _BLEND - 4] * hypotheses.view(-1, _BLEND - 4)
+        return torch.cat([weighted, forecast[:, _BLEND - 4 : _BLEND]], dim=1) @ self.to_box
 
     def log_spread(self, forecast: Tensor) -> Tensor:
         """The logarithm of how far off that may be."""
@@ -135,7 +141,7 @@ class RelationModel(nn.Module):
         """The log-odds of each candidate pair, given the fields of :class:`MatchInputs`."""
         return self.match_stages(MatchInputs(*inputs))[-1]
 
-    def match_stages(self, inputs: MatchInputs) -> list[Tensor]:
+    def match_stages(self, inputs: MatchInputs[Tensor]) -> list[Tensor]:
         """The log-odds of each candidate pair, at first sight and once the tracks have heard each other's."""
         forecast, track, log_spread = inputs.forecast, inputs.pair_index[0], self.log_spread(inputs.forecast)
         errors = inputs.pair_offsets - self.expected(forecast, inputs.hypotheses).index_select(0, track)
@@ -147,10 +153,10 @@ class RelationModel(nn.Module):
         first, summary = self._score(hidden)
 
         # Each track's tentative match: its pairs, weighted by their odds among their rivals.
-        odds = first.detach().clamp(max=20).exp().unsqueeze(1)
-        rivals = _rivals(odds, inputs)
-        share = odds / (1 + odds + rivals.sum(1, keepdim=True))
-        said = share * torch.cat([summary, 2 * errors.detach().clamp(-3, 3), torch.ones_like(odds)], dim=1)
+        odds = first.detach().clamp(max=20).exp().view(-1, 1)
+        rivals = rival_odds(odds, inputs.pair_index, (forecast.size(0), inputs.detections.size(0)))
+        share = odds / (1 + odds + rivals[:, :1] + rivals[:, 1:])
+        said = torch.cat([share * summary, 2 * share * errors.detach().clamp(-3, 3), share], dim=1)
         nodes = torch.cat(
             [said.new_zeros(forecast.size(0), said.size(1)).index_add_(0, track, said), log_spread + 2.5], dim=1
         )
@@ -160,7 +166,7 @@ class RelationModel(nn.Module):
         hidden = hidden + heard[:, :-4] + self.pair_revised(torch.cat([revised, rivals.log1p() / 3], dim=1))
         if self.pair_shift is not None:
             shift = _common_shift(odds, errors[:, :2].detach(), log_spread[:, :2].detach().exp(), inputs)
-            moved = self._describe(errors - functional.pad(shift, (0, 2)), precision)
+            moved = self._describe(torch.cat([errors[:, :2] - shift, errors[:, 2:]], dim=1), precision)
             hidden = hidden + self.pair_shift(torch.cat([moved, (shift * precision[:, :2]).abs().log1p()], dim=1))
         return [first, self._score(hidden)[0]]
 
@@ -174,16 +180,22 @@ class RelationModel(nn.Module):
         """Load ``default``, ``no_edges`` or a checkpoint's path. ``changes`` replace its settings, such as ``d_th``."""
         path = shipped(str(weights)) if weights in SHIPPED else weights
         model = load_model(path, "relation model", lambda **settings: cls(**settings | changes), _migrate)
-        model.name = str(weights)
+        stored = load_checkpoint(path, "relation model")[0]
+        before = weights_fingerprint(stored[name] for name, _ in model.named_parameters() if name in stored)
+        model.name, model._migrated = str(weights), {before: model.fingerprint()}
         return model
 
     def fingerprint(self) -> str:
         """Names the weights, whatever their file and device."""
-        return weights_fingerprint(self)
+        return weights_fingerprint(self.parameters())
+
+    def is_named_by(self, fingerprint: str | None) -> bool:
+        """Whether this is the fingerprint of these weights, today or before their migration."""
+        return self._migrated.get(fingerprint, fingerprint) == self.fingerprint()
 
     def _describe(self, errors: Tensor, precision: Tensor) -> Tensor:
         standard = errors * precision
-        sides = 10 * errors @ self.to_sides
+        sides = errors @ self.to_sides
         return torch.cat([standard.clamp(-4, 4) / 2, torch.cat([standard, sides], dim=1).abs().log1p()], dim=1)
 
     def _score(self, hidden: Tensor) -> tuple[Tensor, Tensor]:
@@ -192,38 +204,25 @@ class RelationModel(nn.Module):
 
 
 def _migrate(tensors: dict[str, Tensor], settings: dict[str, Any]) -> Contents:
-    """The layers that a model of format 1 lacks are new ones whose outputs are zero, so it decides as it did."""
-    features = settings.pop("features", FORMAT_1)
-    tensors = migrate(tensors, features)
-    if features is FORMAT_1:
+    """The layers that an earlier model lacks are new ones whose outputs are zero, so it decides as it did."""
+    tensors = migrate(tensors, settings.pop("features", None))
+    if "encoder.lin_input.weight" in tensors and "encoder.conv.lin_edge_query.weight" not in tensors:
         with torch.random.fork_rng([]):
             torch.manual_seed(0)
-            new = RelationModel(1, scene=settings.get("scene", True)).state_dict()
-        tensors |= {name: value for name, value in new.items() if name.startswith(("match_conv", "camera.0"))}
-        tensors |= {
-            name: 0 * value
-            for name, value in new.items()
-            if name.startswith(("match_heard", "pair_revised", "camera.2"))
-        }
+            new = RelationModel(len(tensors["encoder.lin_input.weight"]), scene=settings.get("scene", True))
+        for name, value in new.state_dict().items():
+            if any(part in name for part in _SILENT):
+                tensors.setdefault(name, torch.zeros_like(value))
+            elif name.startswith(_BEHIND_SILENT):
+                tensors.setdefault(name, value)
     return tensors, settings
 
 
-def _blend(weights: Tensor, hypotheses: Tensor) -> Tensor:
-    return (weights[:, :-4].unflatten(1, (-1, 4)) * hypotheses).sum(1).add(weights[:, -4:], alpha=0.1)
-
-
-def _rivals(odds: Tensor, inputs: MatchInputs) -> Tensor:
-    """For each pair, the summed odds of the other pairs of its track, and of its detection."""
-    index, own = inputs.pair_index.t(), odds.double().expand(-1, 2)
-    totals = own.new_zeros(inputs.forecast.size(0) + inputs.detections.size(0), 2).scatter_add_(0, index, own)
-    return (totals.gather(0, index) - own).float().clamp(min=0)
-
-
-def _common_shift(odds: Tensor, errors: Tensor, spread: Tensor, inputs: MatchInputs) -> Tensor:
+def _common_shift(odds: Tensor, errors: Tensor, spread: Tensor, inputs: MatchInputs[Tensor]) -> Tensor:
     """For each pair, the error that the likely matches of the frame's other tracks share, in its local coordinates."""
     track, sizes = inputs.pair_index[0], inputs.sizes
     sums = errors.new_zeros(sizes.size(0), 3).index_add_(0, track, torch.cat([odds * errors, odds], dim=1))
-    own_precision = (spread * sizes).pow(-2)
+    own_precision = (spread * sizes).pow(-2.0)
     weight = own_precision / (1 + sums[:, 2:])
     votes = torch.cat([weight * sums[:, :2] * sizes, weight * sums[:, 2:]], dim=1).double()
     totals = votes.new_zeros(inputs.ptr.size(0), 4).index_add_(0, inputs.batch, votes).index_select(0, inputs.batch)

@@ -19,10 +19,18 @@ from relgraph.record import flatten
 Config = dict[str, Any]
 
 GROUPS = ("data", "detector", "tracker", "model", "trainer", "experiment", "row")
-INPUT_PATHS = ("data.root", "data.validation", "train.photos", "detections", "model.weights", "detector.weights")
+INPUT_PATHS = (
+    "data.root",
+    "data.validation",
+    "train.photos",
+    "detections",
+    "model.weights",
+    "detector.weights",
+    "linker.model",
+)
 OUTPUT_PATHS = ("cache", "hydra.run.dir", "hydra.sweep.dir")
 SOURCES = ("auto", "public", "private")  # of detections; anything else is a path
-TRACKING_KEYS = ("tracker", "model", "detector", "detections", "interpolate", "device")
+TRACKING_KEYS = ("tracker", "model", "detector", "detections", "offline", "linker", "interpolate", "device")
 
 
 def load_config(overrides: list[str]) -> Config:

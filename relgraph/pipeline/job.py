@@ -25,7 +25,7 @@ from relgraph.training.loop import RESUME_FILE, WorkerDone, is_first_process
 
 log = logging.getLogger(__name__)
 
-JOBS = ("train", "evaluate", "train_and_evaluate", "train_detector")
+JOBS = ("train", "evaluate", "train_and_evaluate", "train_detector", "train_linker")
 
 
 def run_job(config: Config, folder: str | Path, cache: str | Path | None = None) -> Record:
@@ -151,6 +151,8 @@ def _train(
         others = pipeline.model_settings() | {"cache": features, "device": config["device"]}
         return call("paper.train_paper", settings, pipeline.detector, **others)
     torch.manual_seed(seed)
+    if config["job"] == "train_linker":
+        return call("linking.train_linker", settings, pipeline.model, corpus.shares)
     if config["model"]["weights"]:
         model = pipeline.model.train()
     else:

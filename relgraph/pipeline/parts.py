@@ -24,6 +24,8 @@ from relgraph.tracking.stream import Counters
 BATCH = 32  # sequences that are tracked side by side
 NO_ARGUMENTS = ("name", "needs_model", "_target_")
 
+Linker = Callable[..., BoxTable]
+
 
 class Pipeline:
     """A config's parts. Each is built once, when it is first needed, so a box tracker never loads a detector."""
@@ -36,7 +38,7 @@ class Pipeline:
         self.needs_images = getattr(self.kind, "needs_images", False)
         self.needs_model = config["tracker"].get("needs_model", False)
         self.is_paper = "encoder" in config["model"]
-        self.is_online = issubclass(self.kind, OnlineTracker) and not config["interpolate"]
+        self.is_online = issubclass(self.kind, OnlineTracker) and not (config["interpolate"] or config["offline"])
         if self.needs_model and self.is_paper and not self.needs_images:
             raise InputError(f"model={config['model']['name']} reads the detector's features: use tracker=reltracktor")
 
@@ -59,6 +61,16 @@ class Pipeline:
             if not hasattr(model, name) or type(value)(getattr(model, name)) != value:
                 raise InputError(f"{weights} was not trained with model.{name}={value}, and only d_th can change now")
         return model
+
+    @cached_property
+    def linker(self) -> Linker:
+        """:func:`~relgraph.tracking.linking.link_tracks` with its settings, which are checked at once."""
+        settings = self.config["linker"]
+        model = _import("relgraph.nn.link_model.LinkModel").load(str(settings["model"]))
+        numbers = {name: value for name, value in settings.items() if name != "model"}
+        linker = partial(build, "relgraph.tracking.linking.link_tracks", "linker", numbers, model=model)
+        linker(BoxTable.of([], []), 1)
+        return linker
 
     @property
     def model_class(self) -> str:
@@ -113,7 +125,9 @@ class Pipeline:
             raise KeyboardInterrupt
 
     def check(self, sequence: Sequence) -> None:
-        """Refuse a sequence that the tracker cannot run on."""
+        """Refuse a sequence that the tracker cannot run on, and a linker that could not finish the work."""
+        if self.config["offline"]:
+            _ = self.linker
         if sequence.footage is None and self.needs_images:
             raise InputError(f"{sequence.name} has no images, which tracker={self.name} needs: use tracker=relation")
 
@@ -130,14 +144,22 @@ class Pipeline:
         self.check(sequence)
         tracker = self.tracker(sequence)
         detector = self.detector if sequence.detections is None and not self.needs_images else None
-        return self._finish(track_sequence(tracker, sequence, detector, collect, images), sequence), tracker.counters
+        if not (self.config["offline"] and isinstance(tracker, OnlineTracker) and sequence.footage is not None):
+            tracks, looks = track_sequence(tracker, sequence, detector, collect, images), {}
+        else:
+            glimpses = _import("relgraph.tracking.linking.glimpses.Glimpses")(sequence.frame_rate)
+            tracks = track_sequence(tracker, sequence, detector, lambda frames: collect(glimpses.watch(frames)), True)
+            looks = glimpses.arguments()
+        return self._finish(tracks, sequence, **looks), tracker.counters
 
     def _build(self, target: str, **parts: Any) -> Any:
         settings = {name: value for name, value in self.config["tracker"].items() if name not in NO_ARGUMENTS}
         parts |= {"model": self.model, "device": self.config["device"]} if self.needs_model else {}
         return build(target, "tracker", settings, **parts)
 
-    def _finish(self, tracks: BoxTable, sequence: Sequence) -> BoxTable:
+    def _finish(self, tracks: BoxTable, sequence: Sequence, **looks: Any) -> BoxTable:
+        if self.config["offline"]:
+            tracks = self.linker(tracks, sequence.frame_rate, **looks)
         longest = self.config["interpolate"]
         return interpolate_gaps(tracks, sequence.frame_rate, longest) if longest else tracks
 

@@ -14,9 +14,15 @@ from relgraph.record import flatten
 
 WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 TYPES = {  # of the settings outside the tracker's, which have the types of their defaults
-    bool: ("model.edges", "model.scene", "model.encoder", "detector.float32"),
+    bool: ("model.edges", "model.scene", "model.encoder", "detector.float32", "offline", "train.edges"),
     int: ("model.channels", "detector.size", "train.steps", "train.batch_size", "train.clip_length"),
-    float: ("model.d_th", "train.learning_rate", "train.fresh_episodes"),
+    float: (
+        "model.d_th",
+        "train.learning_rate",
+        "train.fresh_episodes",
+        "linker.link_threshold",
+        "linker.report_threshold",
+    ),
     str: ("detector.weights", "detector.architecture", "detector.device", "device", "train.photos", "train.backbone"),
 }
 
@@ -38,7 +44,7 @@ def check_types(config: Mapping[str, Any]) -> None:
     for key, value in flatten(config).items():
         kind = _types().get(key)
         fits = type(value) is kind or (type(value), kind) == (int, float)
-        may_be_null = not key.startswith("tracker.") and key != "detector.weights"
+        may_be_null = not key.startswith(("tracker.", "linker.")) and key != "detector.weights"
         is_finite = type(value) is not float or math.isfinite(value)
         if kind in WORDS and not (fits and is_finite) and not (value is None and may_be_null):
             raise InputError(f"{key} must be {WORDS[kind]}, not {value!r}")

@@ -147,8 +147,8 @@ def _keep(
 ) -> Result:
     """Write a sequence's tracks, and move them into the folder."""
     write_tracks(text, tracks)
-    info, given = progress.info(tracks, whole_input), counters.accepted + counters.dropped
-    files = _publish(folder, text, info, progress.interrupted)
+    info = replace(progress.info(tracks, whole_input), online=pipeline.is_online)
+    files, given = _publish(folder, text, info, progress.interrupted), counters.accepted + counters.dropped
     result = Result(files, tracks, info, pipeline.is_online, given, counters.dropped, counters.ignored)
     if not (len(tracks) or progress.interrupted):
         log.warning("%s has no tracks: %s", progress.sequence.name, _why_empty(pipeline, progress.sequence, result))
@@ -221,11 +221,16 @@ def _announce(pipeline: Pipeline, sequences: list[Sequence], overrides: Iterable
     private = any(sequence.detections is None for sequence in sequences)
     parts = {
         "model": (pipeline.needs_model or render) and (model["weights"] or model["name"]),
+        "linker": pipeline.config["offline"] and pipeline.config["linker"]["model"],
         "detector": (private or pipeline.needs_images) and (detector.get("weights") or detector.get("target")),
     }
     used = "".join(f", {part} {name}" for part, name in parts.items() if name)
     log.info("tracker %s%s, on %s detections", pipeline.name, used, "its own" if private else "the given")
-    remedies = {"model": "", "detector": " on given detections: add detections=private, or tracker=reltracktor"}
+    remedies = {
+        "model": "",
+        "linker": ": add offline=true",
+        "detector": " on given detections: add detections=private, or tracker=reltracktor",
+    }
     for part in sorted(remedies.keys() & {key_of(override).partition(".")[0] for override in overrides}):
         if not parts[part]:
             log.warning("tracker=%s uses no %s%s", pipeline.name, part, remedies[part])

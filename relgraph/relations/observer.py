@@ -83,7 +83,7 @@ class RelationObserver:
         earlier = np.append(self.identities, 0)[step.origins]
         self.identities = np.where(step.origins < 0, np.append(given, 0)[step.matches], earlier)
 
-        edge_index, importance = step.tracks["row"][step.inputs.edge_index.numpy()], self._importance(step)
+        edge_index, importance = step.tracks["row"][step.inputs.edge_index], self._importance(step)
         present = (edge_index >= 0).all(axis=0)  # those who are missing for a while stay in the graph as hidden
         edge_index, importance = edge_index[:, present], importance[present]
         ends = torch.from_numpy(to_centres(found.boxes[edge_index]) * step.scenes["scale"][0])
@@ -110,7 +110,7 @@ class RelationObserver:
 
     @torch.inference_mode()
     def _importance(self, step: Step) -> np.ndarray:
-        graph, ids = step.inputs, torch.from_numpy(self.identities)
+        graph, ids = step.graph, torch.from_numpy(self.identities)
         importance, self.importance_state = relation_importance(
             self.engine.model.encoder, graph.x, graph.edge_index, graph.edge_attr, ids, self.importance_state
         )

@@ -39,7 +39,7 @@ class PaperHeads:
         return {"v": memory, "r": memory, "previous": np.full(4, np.nan), "carried": np.zeros(4)}
 
     def fingerprint(self) -> str:
-        return weights_fingerprint(self.model)
+        return weights_fingerprint(self.model.parameters())
 
     def predict(self, tracks: Table, previous: np.ndarray) -> None:
         step = self.model.carry(self._send(tracks.r)).cpu().numpy()

@@ -30,14 +30,21 @@ def sketches() -> Table:
     return Table(last=np.zeros(SKETCH_SHAPE, np.float32))
 
 
-def look(image: Any, memory: Table) -> Picture:
-    """The picture of a video's next RGB ``uint8`` frame, aligned with the one in ``memory``, which it replaces."""
+def glance(image: Any) -> Picture:
+    """The picture of an RGB ``uint8`` frame by itself, as from a camera that has not moved."""
     pixels = as_pixels(image)[None]
     height, width = pixels.shape[2:]
     scale = min(1.0, THUMBNAIL_SIDE / max(height, width))
     shape = [max(1, round(side * scale)) for side in (height, width)]
     thumbnail = F.interpolate(pixels, shape, mode="bilinear", antialias=True)[0].permute(1, 2, 0).contiguous().numpy()
-    current = sketch(thumbnail)
-    warp = camera_motion(memory.last[0], current, (width, height)) if len(memory) else np.eye(2, 3)
+    return Picture(thumbnail, (width, height), np.eye(2, 3))
+
+
+def look(image: Any, memory: Table) -> Picture:
+    """The picture of a video's next frame, aligned with the one in ``memory``, which it replaces."""
+    picture = glance(image)
+    current = sketch(picture.thumbnail)
+    if len(memory):
+        picture = picture._replace(warp=camera_motion(memory.last[0], current, picture.size))
     memory.replace({"last": current[None]})
-    return Picture(thumbnail, (width, height), warp)
+    return picture

@@ -72,9 +72,13 @@ def follow(
         yield number, arguments.get("image"), tracks
 
 
-def follow_together(tracker: "MultiStreamTracker", sequences: list[Sequence]) -> Iterator[tuple[str, int, Tracks]]:
+def follow_together(
+    tracker: "MultiStreamTracker", sequences: list[Sequence], quiet: bool = False
+) -> Iterator[tuple[str, int, Tracks]]:
     """Yield the name, the number and the tracks of each frame of sequences with detections, which run side by side."""
     streams = [tracker.add(each.name, each.frame_rate, each.image_size) for each in sequences]
+    for stream in streams:
+        stream.quiet = quiet
     pending = {
         each.name: _updates(stream, each, None, each.footage is not None)
         for stream, each in zip(streams, sequences, strict=True)

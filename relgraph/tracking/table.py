@@ -59,6 +59,11 @@ class Table:
         """Whether these are all of this table's columns, with their shapes."""
         return all(name in columns and columns[name].shape[1:] == own.shape[1:] for name, own in self.columns().items())
 
+    def completed(self, columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Some columns, and the defaults for those that they lack."""
+        defaults = self.default.repeat(len(next(iter(columns.values()))))
+        return {name: columns.get(name, defaults[name]) for name in self.columns()}
+
     def replace(self, columns: Mapping[str, np.ndarray]) -> None:
         """Take these columns' rows in place of the present ones."""
         self.keep(slice(0))

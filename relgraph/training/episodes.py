@@ -10,11 +10,21 @@ from relgraph.data.sequence import Sequence
 from relgraph.data.simulated_detector import SimulatedDetector
 from relgraph.data.simulated_embeddings import nearest_truth
 from relgraph.data.table import BoxTable
+from relgraph.errors import InputError
 from relgraph.training.episode_camera import EpisodeCamera
 from relgraph.training.staging import SIZE, staged_scene
 
 PEOPLE_AND_LOOKALIKES = (-1, 1, 2, 7, 8, 12)  # in MOTChallenge's classes
 STAGED_SHARE = 0.17
+
+
+def episode_shares(sequences: list[Sequence], shares: list[float] | None) -> np.ndarray:
+    """How often each sequence is drawn: by default in proportion to the square root of its length."""
+    for sequence in sequences:
+        if len(np.unique(sequence.scored_truth().frames)) < 2:
+            raise InputError(f"{sequence.name}: training needs ground truth in two frames or more")
+    weights = np.array(shares or [np.sqrt(len(sequence.frames)) for sequence in sequences])
+    return weights / weights.sum()
 
 
 def random_episode(sequence: Sequence, frames: int, rng: np.random.Generator) -> Sequence:

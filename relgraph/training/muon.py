@@ -1,12 +1,28 @@
 """Muon (Jordan et al. 2024) in float32. torch's own works in bfloat16, which many CPUs emulate slowly."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 QUINTIC = 3.4445, -4.775, 2.0315  # five rounds of it take all singular values near 1
+
+
+def muon_and_adam(model: nn.Module, learning_rate: float) -> list[torch.optim.Optimizer]:
+    """Muon for a model's hidden matrices, and AdamW for its other weights."""
+    named = dict(model.named_parameters())
+    matrices, others = ([named[name] for name in group] for group in grouped(named))
+    return [
+        Muon(matrices, learning_rate, weight_decay=0.05),
+        torch.optim.AdamW(others, learning_rate, (0.9, 0.98), weight_decay=0.01, fused=True),
+    ]
+
+
+def grouped(weights: Mapping[str, Tensor]) -> list[list[str]]:
+    """The names of the hidden layers' matrices, and of the other weights."""
+    hidden = [name for name, weight in weights.items() if weight.dim() == 2 and len(weight) > 1 and "heads" not in name]
+    return [hidden, [name for name in weights if name not in hidden]]
 
 
 class Muon(torch.optim.Optimizer):

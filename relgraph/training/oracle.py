@@ -83,7 +83,10 @@ class Oracle:
         return np.array(gains, np.float32)
 
     def label_nodes(self, step: Step, truth: Truth) -> Labels:
-        """Take in what the step matched. Returns each track's true box, and whether it should be reported."""
+        """Take in what the step matched. Returns each track's true box, and whether it should be reported.
+
+        A track that stands in for another, which has more evidence for the object, would cost a switch if it were.
+        """
         tracks, scene, seen = step.tracks, step.tracks["scene"], np.flatnonzero(step.matches >= 0)
         source, none = np.append(self.sources, NOBODY)[step.matches], np.zeros((1, self.recent.shape[1]))
         self.recent, self.evidence = (np.concatenate([old, none])[step.origins] for old in (self.recent, self.evidence))
@@ -96,11 +99,14 @@ class Oracle:
         own = self.recent.argmax(1)
         fits = truth.present[scene, own] & (iou(decode(motion.anchors(tracks)), decode(truth.points[scene, own])) > 0.5)
         own = np.where((source != NOBODY) & ~fits, source, own)
-        claim = self.evidence[np.arange(len(own)), own] + 1000 * (fits | (source != NOBODY))
-        present = truth.present[scene, own]
-        wanted = _best_for_each(scene, own, claim) & present
+        evidence, present = self.evidence[np.arange(len(own)), own], truth.present[scene, own]
+        wanted = _best_for_each(scene, own, evidence + 1000 * (fits | (source != NOBODY))) & present
+        most = np.zeros(truth.present.shape)
+        np.maximum.at(most, scene, self.evidence * (tracks["id"] > 0)[:, None])
+        stands_in = wanted & (evidence < most[scene, own] / 2)
         target = _local(tracks, truth.points[scene, own], present)
-        return {"target": target, "wanted": wanted, "scored": ~wanted | truth.scored[scene, own]}
+        scored = ~wanted | truth.scored[scene, own]
+        return {"target": target, "wanted": wanted, "stands_in": stands_in, "scored": scored}
 
     def _explain(
         self, candidates: Candidates, truth: Truth, owned: np.ndarray, anchors: np.ndarray, found: np.ndarray

@@ -14,18 +14,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 from torch_geometric.data import Batch
-from torch_geometric.utils import scatter
-from torchvision.ops import box_area, generalized_box_iou_loss
 
 from relgraph.data.sequence import Sequence
 from relgraph.data.simulated_embeddings import random_embeddings
 from relgraph.errors import InputError
 from relgraph.nn.features import NODE, by_name
 from relgraph.nn.relation_model import MatchInputs, RelationModel
+from relgraph.nn.rivals import among_rivals
 from relgraph.tracking.relation.engine import Engine
-from relgraph.training.episodes import random_episode
+from relgraph.training.box_losses import box_losses
+from relgraph.training.episodes import episode_shares, random_episode
 from relgraph.training.loop import RESUME_FILE, Objective, fit
-from relgraph.training.muon import Muon
+from relgraph.training.muon import muon_and_adam
 from relgraph.training.rollout import Clip, Rollout
 from relgraph.training.upgrade import upgrade_state
 
@@ -34,6 +34,7 @@ EPISODE_CLIPS = (2, 6)  # at least and at most
 POOL_CLIPS = 2400
 EPISODES_AT_ONCE = 16
 EMBEDDED_SHARE = 0.35
+AFRESH_SHARE = 0.15  # of clips, that start from zeros and not from the recurrent state of their rollout
 WORTHWHILE = 0.1  # the overlap that a motion of the camera must gain to be right
 
 
@@ -63,14 +64,10 @@ def train_relation(
         seed: Fixes the episodes and the batches.
         trainer: Arguments for ``lightning.Trainer``.
     """
-    for sequence in sequences:
-        if len(np.unique(sequence.scored_truth().frames)) < 2:
-            raise InputError(f"{sequence.name}: training needs ground truth in two frames or more")
-    weights = np.array(shares or [np.sqrt(len(sequence.frames)) for sequence in sequences])
     objective = RelationObjective(
-        model, sequences, weights / weights.sum(), steps, batch_size, learning_rate, fresh_episodes
+        model, sequences, episode_shares(sequences, shares), steps, batch_size, learning_rate, fresh_episodes
     )
-    upgrade_state(folder / RESUME_FILE, model, _grouped)
+    upgrade_state(folder / RESUME_FILE, model)
     fit(objective, steps, folder, seed, trainer)
     path = folder / "model.safetensors"
     model.cpu().eval().save(path)
@@ -100,12 +97,7 @@ class RelationObjective(Objective):
         self.register_buffer("steps_done", torch.tensor(0))
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
-        named = dict(self.model.named_parameters())
-        matrices, others = ([named[name] for name in group] for group in _grouped(named))
-        return [
-            Muon(matrices, self.learning_rate, weight_decay=0.05),
-            torch.optim.AdamW(others, self.learning_rate, (0.9, 0.98), weight_decay=0.01, fused=True),
-        ]
+        return muon_and_adam(self.model, self.learning_rate)
 
     def batch(self, rng: np.random.Generator) -> Batch:
         self.owed += self.fresh_episodes
@@ -137,18 +129,16 @@ class RelationObjective(Objective):
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         self.steps_done += 1
         model, clip = self.model, batch.batch
-        r = model.encoder(batch.x, batch.edge_index, batch.edge_attr, batch.serial, batch.frame, clip)
+        before = batch.x.new_zeros(len(clip), 2 * model.channels)
+        before[batch.frame == 0] = batch.state
+        before *= (torch.rand(batch.num_graphs, 1, device=clip.device) > AFRESH_SHARE)[clip]
+        r = model.encoder(
+            batch.x, batch.edge_index, batch.edge_attr, batch.serial, batch.frame, clip, before.chunk(2, dim=1)
+        )
         outputs = model.read(r, batch.x, batch.hypotheses)
         # A clip of a dense crowd counts for more than a sparse one, but not in proportion.
         weight = clip.bincount().float().rsqrt()[clip]
         weight /= weight.sum()
-
-        boxes, true_boxes = _corners(outputs.offset), _corners(batch.target)
-        wanted = weight * batch.wanted
-        earned = _overlap(boxes.detach(), true_boxes) * batch.wanted
-        report = functional.binary_cross_entropy_with_logits(
-            outputs.logits[:, 0], earned, weight * batch.scored, reduction="sum"
-        )
 
         expected, log_spread = (
             model.expected(outputs.forecast, batch.next_hypotheses),
@@ -157,12 +147,12 @@ class RelationObjective(Objective):
         errors = (batch.next_target - expected) / log_spread.exp()
         misfit = (2 * (errors.square() / 3).log1p() + log_spread + 3).sum(1)  # Student's t with 3 degrees of freedom
 
-        (node, detection), correct = batch.pair_index, batch.pair_correct
+        node, correct = batch.pair_index[0], batch.pair_correct
         logits = model.match_stages(match_inputs(batch, outputs.forecast))
         pair_weight = weight[node] * batch.pair_weight
         match = [
             functional.binary_cross_entropy_with_logits(
-                _among_rivals(stage, node, detection), correct.float(), pair_weight, reduction="sum"
+                among_rivals(stage, batch.pair_index), correct.float(), pair_weight, reduction="sum"
             )
             for stage in logits
         ]
@@ -174,19 +164,15 @@ class RelationObjective(Objective):
             )
             camera["camera"] = errors / 20
         hidden_for = by_name(batch.x, NODE)["gap"].squeeze(1)  # hidden objects are few, and the hardest to place
-        return camera | {
-            "box": 3 * (wanted * (1 + hidden_for) * generalized_box_iou_loss(boxes, true_boxes)).sum(),
-            "report": 2 * report,
-            "recall": functional.binary_cross_entropy_with_logits(outputs.logits[:, 1], batch.recall),
-            "next": 0.15 * (weight * batch.next_known * misfit).sum(),
-            "match": 2.4 * match[-1] + 0.6 * match[0],
-        }
-
-
-def _grouped(weights: Mapping[str, Tensor]) -> list[list[str]]:
-    """The names of the hidden layers' matrices, which Muon trains, and of the other weights."""
-    hidden = [name for name, weight in weights.items() if weight.dim() == 2 and len(weight) > 1 and "heads" not in name]
-    return [hidden, [name for name in weights if name not in hidden]]
+        losses = box_losses(outputs.offset, outputs.logits, batch, weight, 1 + hidden_for, batch.stands_in.float())
+        return (
+            losses
+            | camera
+            | {
+                "next": 0.15 * (weight * batch.next_known * misfit).sum(),
+                "match": 2.4 * match[-1] + 0.6 * match[0],
+            }
+        )
 
 
 def match_inputs(batch: Batch, forecast: Tensor) -> MatchInputs:
@@ -195,30 +181,3 @@ def match_inputs(batch: Batch, forecast: Tensor) -> MatchInputs:
     detections = batch.frame.new_empty(batch.pair_index.size(1))  # each is in some pair
     pairs = batch.edge_index, batch.edge_attr, detections, batch.pair_index, batch.pair_offsets, batch.pair_attr
     return MatchInputs(forecast, batch.next_hypotheses, batch.next_sizes, frame, frames, *pairs)
-
-
-def _among_rivals(logits: Tensor, track: Tensor, detection: Tensor, rounds: int = 2) -> Tensor:
-    """The log-odds of each pair once rivals for its track and its detection have had their say, by belief propagation.
-
-    Training on these makes the plain log-odds the right gains for an optimal assignment.
-    """
-
-    def room(claims: Tensor, index: Tensor) -> Tensor:
-        return 1 + (scatter(claims, index).index_select(0, index) - claims).clamp(min=0)
-
-    odds = logits.double().clamp(max=25).exp()
-    for_detection = torch.ones_like(odds)
-    for _ in range(rounds):
-        for_track = room(odds / for_detection, track)
-        for_detection = room(odds / for_track, detection)
-    return logits - (room(odds / for_detection, track) * for_detection).log().float()
-
-
-def _corners(offsets: Tensor) -> Tensor:
-    half = offsets[:, 2:].clamp(-5, 5).exp() / 2
-    return torch.cat([offsets[:, :2] - half, offsets[:, :2] + half], dim=1)
-
-
-def _overlap(a: Tensor, b: Tensor) -> Tensor:
-    shared = (torch.minimum(a[:, 2:], b[:, 2:]) - torch.maximum(a[:, :2], b[:, :2])).clamp(min=0).prod(1)
-    return shared / (box_area(a) + box_area(b) - shared)

@@ -10,7 +10,7 @@ from torch_geometric.data import Data
 
 from relgraph.data.sequence import Sequence
 from relgraph.motion.kalman import encode
-from relgraph.tracking.relation.engine import Candidates, Engine, Observation, Passage
+from relgraph.tracking.relation.engine import Candidates, Engine, Observation, Passage, Step
 from relgraph.tracking.relation.memory import Memory
 from relgraph.tracking.relation.records import COLUMNS, as_matrix
 from relgraph.tracking.scores import MIN_SCORE
@@ -24,7 +24,8 @@ EASY = -5.0  # log-odds
 class Clip(Data):
     """Consecutive frames of one episode as one graph, with a node for each track in each frame.
 
-    Attributes named ``next_*`` and ``pair_*`` are what the nodes met in their next frame.
+    Attributes named ``next_*`` and ``pair_*`` are what the nodes met in their next frame. ``state`` is the encoder's
+    before the first frame, for the nodes of that frame.
     """
 
     def __inc__(self, key: str, value: Any, *args: Any, **kwargs: Any) -> Any:
@@ -65,6 +66,7 @@ class Rollout:
         self.episodes = [episodes[index] for index in order]
         self.embeddings = [embeddings[index] if embeddings else None for index in order]
         self.cameras: Log = defaultdict(list)
+        self.states: Log = defaultdict(list)
         self.engine, self.guided, self.truth = engine, guided, _truth_by_frame(self.episodes)
         self.oracle, self.earned = Oracle(self.truth.present.shape[2]), np.zeros(len(episodes))
         self.nodes: Log = defaultdict(list)
@@ -89,10 +91,12 @@ class Rollout:
                 assert frame.detections is not None
                 passages.append(Passage(frame.seconds))
                 observations.append(Observation(frame.detections, frame.detections.embeddings))
-            self._step(number, running, passages, observations)
+            step = self._step(number, running, passages, observations)
+            if number % length == 0:
+                _record(self.states, {"state": np.hstack(model.split(step.inputs.hidden)[:2]), "node": self.rows})
         return self._cut(length)
 
-    def _step(self, number: int, memories: list[Memory], passages: list[Passage], seen: list[Observation]) -> None:
+    def _step(self, number: int, memories: list[Memory], passages: list[Passage], seen: list[Observation]) -> Step:
         truth = Truth(*(part[number, : len(memories)] for part in self.truth))
         prediction = self.engine.predict(memories, passages)
         self.oracle.keep(np.arange(len(prediction.tracks)))
@@ -101,21 +105,22 @@ class Rollout:
         scene, graph = step.tracks["scene"].copy(), step.inputs
         self.rows = self.node_count + np.arange(len(scene))
         self.serials = np.where(step.origins < 0, self.rows, np.append(self.serials, 0)[step.origins])
-        inputs = {"x": graph.x.numpy(), "hypotheses": graph.hypotheses.numpy(), "serial": self.serials}
+        inputs = {"x": graph.x, "hypotheses": graph.hypotheses, "serial": self.serials}
         place = {"episode": scene, "frame": np.full(len(scene), number)}
         _record(self.nodes, inputs | place | self.oracle.label_nodes(step, truth))
         _record(
             self.edges,
-            {"edge_index": graph.edge_index.numpy().T + self.node_count, "edge_attr": graph.edge_attr.numpy()},
+            {"edge_index": graph.edge_index.T + self.node_count, "edge_attr": graph.edge_attr},
         )
         self.node_count += len(scene)
+        return step
 
     def _match(self, candidates: Candidates, truth: Truth) -> np.ndarray:
         partners, of_tracks, of_pairs = self.oracle.label_pairs(candidates, truth)
         rows, (track, detection), inputs = self.rows[: len(partners)], candidates.pair_index, candidates.inputs
-        of_tracks |= {"node": rows, "next_hypotheses": inputs.hypotheses.numpy(), "next_sizes": inputs.sizes.numpy()}
-        of_pairs |= {"pair_offsets": inputs.pair_offsets.numpy(), "pair_attr": inputs.pair_attr.numpy()}
-        log_odds = of_pairs["pair_log_odds"] = self.engine.log_odds(candidates)
+        of_tracks |= {"node": rows, "next_hypotheses": inputs.hypotheses, "next_sizes": inputs.sizes}
+        of_pairs |= {"pair_offsets": inputs.pair_offsets, "pair_attr": inputs.pair_attr}
+        of_pairs["pair_log_odds"] = candidates.log_odds
         _record(self.next, of_tracks)
         _record(self.pairs, of_pairs | {"pair_index": np.column_stack([rows[track], detection + self.detection_count])})
         proposals = candidates.camera
@@ -127,12 +132,12 @@ class Rollout:
         self.detection_count += len(candidates.detections)
         earned = np.append(0, self.oracle.earned.cumsum())[candidates.scenes["detections"]]
         self.earned[: len(earned)] += earned[:, 1] - earned[:, 0]
-        return partners if self.guided else self.engine.match(candidates, log_odds)
+        return partners if self.guided else self.engine.match(candidates)
 
     def _cut(self, length: int) -> list[Clip]:
-        nodes, edges, pairs, later, cameras = (
+        nodes, edges, pairs, later, cameras, states = (
             {name: np.concatenate(parts) for name, parts in log.items()}
-            for log in (self.nodes, self.edges, self.pairs, self.next, self.cameras)
+            for log in (self.nodes, self.edges, self.pairs, self.next, self.cameras, self.states)
         )
         known = later.pop("node")
         for name, values in later.items():
@@ -143,10 +148,16 @@ class Rollout:
         part, nodes["frame"] = np.divmod(nodes["frame"], length)
         clip, clips, place = part * len(self.episodes) + episode, [], np.zeros(self.node_count, np.int64)
         of_edges, of_pairs = clip[edges["edge_index"][:, 1]], clip[pairs["pair_index"][:, 0]]
-        of_cameras = clip[cameras.pop("node")]
+        of_cameras, of_states = clip[cameras.pop("node")], clip[states.pop("node")]
         for number in np.unique(of_pairs):
             own: dict[str, np.ndarray] = {}
-            for columns, owners in ((nodes, clip), (edges, of_edges), (pairs, of_pairs), (cameras, of_cameras)):
+            for columns, owners in (
+                (nodes, clip),
+                (edges, of_edges),
+                (pairs, of_pairs),
+                (cameras, of_cameras),
+                (states, of_states),
+            ):
                 rows = np.flatnonzero(owners == number)
                 own |= {name: values.take(rows, axis=0) for name, values in columns.items()}
             place[clip == number] = np.arange(len(own["x"]))

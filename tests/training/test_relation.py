@@ -11,9 +11,10 @@ from relgraph.data.sequence import Sequence
 from relgraph.data.table import BoxTable
 from relgraph.errors import InputError
 from relgraph.nn.relation_model import RelationModel
+from relgraph.nn.rivals import among_rivals
 from relgraph.tracking.relation.engine import Engine
 from relgraph.training.episodes import random_episode
-from relgraph.training.relation import RelationObjective, _among_rivals, match_inputs, train_relation
+from relgraph.training.relation import RelationObjective, match_inputs, train_relation
 from relgraph.training.rollout import Rollout
 
 A = np.array([100.0, 100, 150, 230])
@@ -33,7 +34,7 @@ def test_belief_propagation_equals_brute_force_on_a_chain():
     )
     matchings = chosen[allowed].float()
     marginals = (matchings @ logits).softmax(0) @ matchings
-    torch.testing.assert_close(_among_rivals(logits, track, detection, rounds=4).sigmoid(), marginals)
+    torch.testing.assert_close(among_rivals(logits, torch.stack([track, detection]), rounds=4).sigmoid(), marginals)
 
 
 def test_training_on_a_clip_computes_what_the_tracker_did_online(crowd):

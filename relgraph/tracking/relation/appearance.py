@@ -28,11 +28,16 @@ class Appearance:
 
         Returns each pair's similarity, or NaN if either side has no embedding.
         """
-        similarities = np.full(len(pairs), np.nan)
+        similarities = self.similarities(tracks, detections, seen)
+        _describe(pairs, tracks, detections, similarities, self.statistics, len(self.embedding), len(seen))
+        return similarities
+
+    def similarities(self, tracks: np.ndarray, detections: np.ndarray, seen: np.ndarray) -> np.ndarray:
+        """What :meth:`describe` returns."""
+        similarities = np.full(len(tracks), np.nan)
         if self.embedding.shape[1] == seen.shape[1]:
             known = self.embedding.any(axis=1).take(tracks) & seen.any(axis=1).take(detections)
             similarities[known] = np.einsum("pc,pc->p", self.embedding[tracks[known]], seen[detections[known]])
-            _describe(pairs, tracks, detections, similarities, self.statistics, len(self.embedding), len(seen))
         return similarities
 
     def learn(self, similarities: np.ndarray, matched: np.ndarray) -> None:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import from_numpy
 from torch_geometric.data import Batch
 
 from relgraph.motion.constellation import as_warp
@@ -18,9 +17,10 @@ from relgraph.tracking.detections import Detections
 from relgraph.tracking.relation import features, lifecycle, motion
 from relgraph.tracking.relation.assignment import assign
 from relgraph.tracking.relation.camera import Proposals, propose
-from relgraph.tracking.relation.memory import Memory
+from relgraph.tracking.relation.memory import LastGraph, Memory
 from relgraph.tracking.relation.network import Network
 from relgraph.tracking.relation.records import DETECTION, EDGE, NEW_TRACK, NODE, PAIR, as_matrix
+from relgraph.tracking.relation.scene import survey
 from relgraph.tracking.relation.search import find_candidates, find_edges
 from relgraph.tracking.result import Tracks
 from relgraph.tracking.settings import check_range
@@ -50,13 +50,13 @@ class Prediction(NamedTuple):
     tracks: np.ndarray
     hidden: np.ndarray
     edge_index: np.ndarray
-    edges: np.ndarray
+    edge_attr: np.ndarray
 
 
 class Candidates(NamedTuple):
     """The pairs that may match: ``pair_index`` (2, P) holds rows of ``tracks`` and of ``detections``.
 
-    ``inputs`` is what the network scores them by, and ``camera`` the motions that it weighed before.
+    The network made their ``log_odds`` of ``inputs``, and ``camera`` holds the motions that it weighed before.
     """
 
     scenes: np.ndarray
@@ -64,7 +64,8 @@ class Candidates(NamedTuple):
     anchors: np.ndarray
     detections: np.ndarray
     pair_index: np.ndarray
-    inputs: MatchInputs
+    inputs: MatchInputs[np.ndarray]
+    log_odds: np.ndarray
     similarities: np.ndarray
     camera: Proposals
 
@@ -88,7 +89,7 @@ class Step:
     """
 
     results: list[Tracks]
-    inputs: GraphInputs
+    inputs: GraphInputs[np.ndarray]
     scenes: np.ndarray
     tracks: np.ndarray
     hidden: np.ndarray
@@ -99,7 +100,7 @@ class Step:
     @property
     def graph(self) -> Batch:
         """The inputs as one PyG graph. It is built on demand, which takes as long as a tenth of a step."""
-        return Batch(**self.inputs._asdict())
+        return Batch(**{name: torch.from_numpy(array) for name, array in self.inputs._asdict().items()})
 
 
 class Engine:
@@ -135,19 +136,19 @@ class Engine:
         scenes["interval"] = [memory.stream.cadence.interval() for memory in memories]
         scenes["steps"] = [memory.stream.counters.frames - memory.stream.counters.skipped for memory in memories]
         scenes["size"] = [memory.stream.picture() or (0, 0) for memory in memories]
-        edge_index, _, edges = self._edges(tracks, scenes)
+        edge_index, edge_attr = self._last_edges(memories, tracks, scenes)
         for (first, stop), passage in zip(spans, passages, strict=True):
             if passage.warp is not None:
                 motion.warp_tracks(tracks[first:stop], passage.warp)
         lifecycle.predict(tracks, scenes, self.patience)
         return Prediction(
-            memories, scenes, tracks, np.concatenate([memory.hidden for memory in memories]), edge_index, edges
+            memories, scenes, tracks, np.concatenate([memory.hidden for memory in memories]), edge_index, edge_attr
         )
 
     def expected_boxes(self, prediction: Prediction) -> np.ndarray:
         """Where the network expects each track's detection, for a detector that takes proposals."""
         forecast, (hypotheses, _) = self.model.split(prediction.hidden)[2], motion.hypotheses(prediction.tracks)
-        offsets = self.network("expected", from_numpy(forecast), from_numpy(hypotheses))
+        offsets = self.network("expected", forecast, hypotheses)
         return decode(motion.locate(prediction.tracks, offsets))
 
     def update(
@@ -161,7 +162,9 @@ class Engine:
         tracks, origins, matches = lifecycle.update(prediction.tracks, scenes, detections, partners, NEW_TRACK)
 
         before = np.concatenate([prediction.hidden, np.zeros((1, self.model.hidden_channels), np.float32)])
-        graph = self._graph(tracks, scenes, before.take(origins, axis=0))
+        nodes = np.zeros(len(tracks), NODE)
+        features.describe_doubts(nodes, candidates.pair_index, candidates.log_odds, partners, origins, matches)
+        graph = self._graph(nodes, tracks, scenes, before.take(origins, axis=0))
         answer, width = self.network("advance", *graph), self.model.hidden_channels
         hidden, offsets, logits = answer[:, :width], answer[:, width:-2].copy(), answer[:, -2:].copy()
         points = motion.locate(tracks, offsets)
@@ -171,7 +174,7 @@ class Engine:
         for index, (memory, (first, stop)) in enumerate(zip(memories, scenes["tracks"].tolist(), strict=True)):
             rows, seen = slice(first, stop), observations[index].embeddings
             memory.stream.tracks.records, memory.hidden = tracks[rows], hidden[rows]
-            memory.last_graph, memory.scene.records = (graph, rows), scenes[index : index + 1]
+            memory.last_graph, memory.scene.records = LastGraph(graph, index), scenes[index : index + 1]
             if seen is not None:
                 own = slice(*candidates.pair_index[0].searchsorted(spans[index]))
                 track, detection = candidates.pair_index[:, own]
@@ -183,13 +186,9 @@ class Engine:
             results.append(memory.stream.report(shown[rows], boxes[rows], beliefs[rows]))
         return Step(results, graph, scenes, tracks, hidden, candidates, origins, matches)
 
-    def log_odds(self, candidates: Candidates) -> np.ndarray:
-        """The network's score of each candidate pair."""
-        return self.network("match", *candidates.inputs) if candidates.pair_index.size else np.zeros(0, np.float32)
-
-    def match(self, candidates: Candidates, log_odds: np.ndarray | None = None) -> np.ndarray:
+    def match(self, candidates: Candidates) -> np.ndarray:
         """The default matcher: the assignment with the largest sum of log-odds above the threshold."""
-        gains = (self.log_odds(candidates) if log_odds is None else log_odds).astype(float) - self.match_threshold
+        gains = candidates.log_odds.astype(float) - self.match_threshold
         return assign(candidates.pair_index, gains, len(candidates.tracks), len(candidates.detections))
 
     def _describe(
@@ -215,7 +214,7 @@ class Engine:
         scenes["jolt"] = 0
         proposals = propose(tracks, motion.anchors(tracks), detections, scenes if self.model.scene else scenes[:0])
         if len(proposals.streams):
-            believed = self.network("camera_log_odds", from_numpy(as_matrix(proposals.features))) > 0
+            believed = self.network("camera_log_odds", as_matrix(proposals.features)) > 0
             for stream, moved, own in zip(*(part[believed] for part in proposals[:3]), strict=True):
                 motion.warp_tracks(tracks[slice(*scenes["tracks"][stream])], as_warp(moved))
                 scenes["jolt"][stream] = 1 + own["shift"].max() / 2
@@ -224,11 +223,13 @@ class Engine:
     def _candidates(
         self, prediction: Prediction, detections: np.ndarray, observations: Sequence[Observation], proposals: Proposals
     ) -> Candidates:
-        memories, scenes, tracks, hidden, edge_index, edges = prediction
+        memories, scenes, tracks, hidden, edge_index, edge_attr = prediction
         anchors, (hypotheses, sizes) = motion.anchors(tracks), motion.hypotheses(tracks)
         pair_index = np.ascontiguousarray(find_candidates(tracks, anchors, detections, scenes))
         pairs, similarities = np.zeros(pair_index.shape[1], PAIR), np.empty(pair_index.shape[1])
         offsets = features.describe_pairs(pairs, pair_index, tracks, anchors, detections, scenes)
+        if self.model.edges:
+            features.describe_incumbents(pairs, pair_index, tracks, len(detections))
         for index, (_, seen, _) in enumerate(observations):
             if seen is not None:
                 scene, appearance = scenes[index], memories[index].appearance
@@ -236,31 +237,44 @@ class Engine:
                 rows = pair_index[0, own] - scene["tracks"][0], pair_index[1, own] - scene["detections"][0]
                 similarities[own] = appearance.describe(pairs[own], *rows, seen)
         nodes = self.model.split(hidden)[2], hypotheses, sizes, *_membership(tracks, scenes)
-        arrays = (
-            *nodes,
-            edge_index,
-            as_matrix(edges),
-            np.empty(len(detections), bool),
-            pair_index,
-            offsets,
-            as_matrix(pairs),
-        )
-        inputs = MatchInputs(*map(from_numpy, arrays))
-        return Candidates(scenes, tracks, anchors, detections, pair_index, inputs, similarities, proposals)
+        graph = edge_index, edge_attr, np.empty(len(detections), bool)
+        inputs = MatchInputs(*nodes, *graph, pair_index, offsets, as_matrix(pairs))
+        log_odds = self.network("match", *inputs) if len(pairs) else np.zeros(0, np.float32)
+        return Candidates(scenes, tracks, anchors, detections, pair_index, inputs, log_odds, similarities, proposals)
 
-    def _graph(self, tracks: np.ndarray, scenes: np.ndarray, hidden: np.ndarray) -> GraphInputs:
+    def _graph(
+        self, nodes: np.ndarray, tracks: np.ndarray, scenes: np.ndarray, hidden: np.ndarray
+    ) -> GraphInputs[np.ndarray]:
         anchors = tracks["anchor"] = motion.anchors(tracks)
-        edge_index, distances, edges = self._edges(tracks, scenes)
+        edge_index, distances, edges = self._edges(tracks, scenes, anchors)
         motion.drift(tracks, len(scenes), edge_index, distances, bool(self.model.scene))
-        nodes, (hypotheses, _) = np.zeros(len(tracks), NODE), motion.hypotheses(tracks)
+        survey(tracks, scenes)
+        hypotheses, _ = motion.hypotheses(tracks)
         features.describe_nodes(nodes, tracks, scenes, anchors, hypotheses, bool(self.model.scene))
         features.describe_overlaps(nodes, edges, edge_index, tracks)
-        arrays = as_matrix(nodes), edge_index, as_matrix(edges), hypotheses, hidden, *_membership(tracks, scenes)
-        return GraphInputs(*map(from_numpy, arrays))
+        return GraphInputs(
+            as_matrix(nodes), edge_index, as_matrix(edges), hypotheses, hidden, *_membership(tracks, scenes)
+        )
 
-    def _edges(self, tracks: np.ndarray, scenes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _last_edges(
+        self, memories: Sequence[Memory], tracks: np.ndarray, scenes: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The edges of the streams' last graphs, which are at hand if just these took their last step together."""
+        last = memories[0].last_graph
+        if (
+            last
+            and len(last.batch.ptr) == len(memories) + 1
+            and all(
+                memory.last_graph and memory.last_graph.batch is last.batch and memory.last_graph.place == place
+                for place, memory in enumerate(memories)
+            )
+        ):
+            return last.batch.edge_index, last.batch.edge_attr
+        edge_index, _, edges = self._edges(tracks, scenes, tracks["anchor"].copy())
+        return edge_index, as_matrix(edges)
+
+    def _edges(self, tracks: np.ndarray, scenes: np.ndarray, anchors: np.ndarray) -> tuple[np.ndarray, ...]:
         """The edges among the tracks' anchors, with their distances and their features."""
-        anchors = tracks["anchor"].copy()
         edge_index, distances = find_edges(anchors, scenes if self.model.edges else scenes[:0], self.model.d_th)
         edges = np.zeros(len(distances), EDGE)
         features.describe_edges(edges, edge_index, distances, tracks, anchors)

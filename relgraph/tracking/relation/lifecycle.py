@@ -115,6 +115,9 @@ def _see(track: Any, detection: Any, seconds: float) -> None:
     for axis in range(4):
         track.innovation[axis] = (detection.point[axis] - track.filters[POSITION, motion.AGILE, axis]) / unit[axis]
         track.jitter[axis] += rate * (min(abs(track.innovation[axis]), 0.5) - track.jitter[axis])
+    for axis in range(2):
+        away = abs(detection.point[axis] - track.filters[POSITION, motion.SLOW, axis]) / unit[axis]
+        track.strain[axis] += max(1 / track.hits, min(seconds / 2, 0.5)) * (min(away, 1.0) - track.strain[axis])
     _note_score(track, detection, rate)
     track.mean_seen += min(2 * seconds, 1.0) * (1 - track.mean_seen)
     motion.correct(track, detection.point)

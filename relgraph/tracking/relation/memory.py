@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,10 +14,17 @@ from relgraph.nn.relation_model import SHIPPED, GraphInputs, RelationModel
 from relgraph.tracking.picture import sketches
 from relgraph.tracking.relation.appearance import Appearance
 from relgraph.tracking.relation.history import History
-from relgraph.tracking.relation.records import NEW_TRACK, SCENE_COLUMNS
+from relgraph.tracking.relation.records import SCENE_COLUMNS
 from relgraph.tracking.state import State, read_state, write_state
 from relgraph.tracking.stream import Stream
 from relgraph.tracking.table import Table
+
+
+class LastGraph(NamedTuple):
+    """The batch of a stream's last step, and its place among that batch's streams."""
+
+    batch: GraphInputs[np.ndarray]
+    place: int
 
 
 class Memory:
@@ -27,7 +34,7 @@ class Memory:
         stream: The tracks, the clock and the counters.
         hidden: The network's recurrent state, a row for each track.
         scene: One row, with the stream's running means.
-        last_graph: The batch of the last step, and this stream's rows in it.
+        last_graph: The graph of the last step.
         sketches: The last image, for the camera's motion.
         skipped: The ``seconds`` and the 3x3 ``warp`` of the frames that the detector has skipped since the last step.
     """
@@ -35,7 +42,7 @@ class Memory:
     def __init__(self, stream: Stream, model: RelationModel) -> None:
         self.stream, self.hidden = stream, np.zeros((0, model.hidden_channels), np.float32)
         self.model = model
-        self.last_graph: tuple[GraphInputs, slice] | None = None
+        self.last_graph: LastGraph | None = None
         self.scene = Table(**SCENE_COLUMNS)
         self.scene.append(1)
         self.history, self.appearance = History(), Appearance()
@@ -45,12 +52,13 @@ class Memory:
         """The last step's graph, with the tracks' ``ids``, ``boxes`` and embeddings ``r``. It is empty before one."""
         if self.last_graph is None:
             return Data(num_nodes=0)
-        (batch, rows), tracks = self.last_graph, self.stream.tracks
+        (batch, place), tracks = self.last_graph, self.stream.tracks
+        rows = slice(*batch.ptr[place : place + 2])
         own = (batch.edge_index[1] >= rows.start) & (batch.edge_index[1] < rows.stop)
         return Data(
-            x=batch.x[rows].clone(),
-            edge_index=batch.edge_index[:, own] - rows.start,
-            edge_attr=batch.edge_attr[own],
+            x=torch.tensor(batch.x[rows]),
+            edge_index=torch.tensor(batch.edge_index[:, own] - rows.start).contiguous(),
+            edge_attr=torch.tensor(batch.edge_attr[own]),
             ids=torch.tensor(tracks.id.copy()),
             boxes=torch.tensor(decode(tracks.point), dtype=torch.float32),
             r=torch.tensor(self.model.split(self.hidden)[1]),
@@ -94,7 +102,7 @@ def load_memories(path: str | Path, kind: str, model: RelationModel, like: Strea
     state, facts = read_state(path, kind)
     if "streams" not in facts:
         state, facts = _from_format_1(state, facts, model, like)
-    same_model = facts["fingerprint"] == model.fingerprint()
+    same_model = model.is_named_by(facts["fingerprint"])
     if not (same_model or (facts["model"] == model.name and model.name in SHIPPED)):
         raise InputError(f"{path} was saved under the model {facts['model']}, not {model.name}")
     memories = {}
@@ -104,6 +112,8 @@ def load_memories(path: str | Path, kind: str, model: RelationModel, like: Strea
         memory = memories[saved["name"]] = Memory(
             Stream(saved["frame_rate"], size, like.min_score, like.columns), model
         )
+        for part, table in (("tracks", memory.stream.tracks), ("scene", memory.scene)):
+            own[part] = table.completed(own[part])
         memory.stream.restore(path, own, saved["counters"], **memory.tables())
         vars(memory.history).update(own["history"])
         vars(memory.appearance).update(own["appearance"])
@@ -118,9 +128,7 @@ def load_memories(path: str | Path, kind: str, model: RelationModel, like: Strea
 def _from_format_1(state: State, facts: dict[str, Any], model: RelationModel, like: Stream) -> tuple[State, dict]:
     """Format 1 held one stream, kept more in its table of tracks, and did not name its model."""
     old, count = state["tracks"], len(state["tracks"]["id"])
-    defaults = NEW_TRACK.repeat(count)
-    tracks = {name: old.get(name, defaults[name]) for name in NEW_TRACK.dtype.names or ()}
-    tracks |= {"correction": old["surprise"], "mean_score": old["record"][:, :3], "mean_seen": old["record"][:, 3]}
+    tracks = old | {"correction": old["surprise"], "mean_score": old["record"][:, :3], "mean_seen": old["record"][:, 3]}
     tracks |= {"anchor": old["last"], "point": old["last"], "votes": old["hits"], "belief": np.where(old["id"], 0.7, 0)}
     history = state["stream"] | {"label": np.full(len(state["stream"]["score"]), old["label"][0] if count else -1)}
     parts = Memory(Stream(like.frame_rate, None, like.min_score, like.columns), model).state() | state

@@ -1,25 +1,25 @@
 """The engine's calls of the model, on the device that suits each."""
 
 import copy
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from relgraph.hardware import choose_device
 from relgraph.nn.relation_model import RelationModel
+from relgraph.tracking.relation.replay import replay
 
 CPU = torch.device("cpu")
-LARGE = 512  # tracks in a step. With fewer, the time goes into calling some 200 operations, and not into their work.
+LARGE = 512  # tracks in a step. With fewer, the time goes into calling some 300 operations, and not into their work.
 
 
 class Network:
     """A model, with a copy on any other device that it runs on.
 
-    On the CPU, small steps replay a trace of the model, which takes half the time of its Python code.
+    On the CPU, small steps are replayed in NumPy, which takes a third of the time of the model's own code.
 
     Args:
         model: The model, which is neither moved nor changed.
@@ -29,37 +29,37 @@ class Network:
     def __init__(self, model: RelationModel, device: str | torch.device | None = None) -> None:
         self.model, self.device = model, None if device is None else choose_device(device)
         self._models = {next(model.parameters()).device: model}
-        self._traces: dict[str, Callable[..., Tensor]] = {}
+        self._replays: dict[str, Callable[..., np.ndarray] | None] = {}
 
-    def __call__(self, method: str, *inputs: Tensor) -> np.ndarray:
-        """Call a method of the model on tensors, the first of which has a row for each track."""
-        count = inputs[0].size(0)
+    def __call__(self, method: str, *inputs: np.ndarray) -> np.ndarray:
+        """Call a method of the model on arrays, the first of which has a row for each track."""
+        count = len(inputs[0])
         device = self.device or (choose_device() if count >= LARGE else CPU)
         if device not in self._models:
             self._models[device] = copy.deepcopy(self.model).to(device)
         model = self._models[device]
+        if device == CPU and 0 < count < LARGE:
+            if method not in self._replays:
+                self._replays[method] = _replay(model, method, inputs)
+            if replayed := self._replays[method]:
+                return replayed(*inputs)
         with torch.inference_mode():
-            if device != CPU or not 0 < count < LARGE:
-                return getattr(model, method)(*(tensor.to(device) for tensor in inputs)).cpu().numpy()
-            if method not in self._traces:
-                self._traces[method] = _trace(model, method, inputs)
-            with torch.jit.optimized_execution(False):  # it would specialise on sizes, which change with every frame
-                return self._traces[method](*inputs).numpy()
+            return getattr(model, method)(*(torch.from_numpy(array).to(device) for array in inputs)).cpu().numpy()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_traces": {}}
+        return vars(self) | {"_replays": {}}
 
 
-def _trace(model: RelationModel, method: str, inputs: tuple[Tensor, ...]) -> Callable[..., Tensor]:
+@torch.inference_mode()
+def _replay(model: RelationModel, method: str, inputs: tuple[np.ndarray, ...]) -> Callable[..., np.ndarray] | None:
     """A trace holds the branches that one input took and no hooks, so a model with a user's code in it gets none."""
     ours = ("relgraph.", "torch.", "torch_geometric.")
     if not all(type(part).__module__.startswith(ours) and not _is_hooked(part) for part in model.modules()):
-        return getattr(model, method)
+        return None
     shared = {id(weight): nn.Parameter(weight.detach(), requires_grad=False) for weight in model.parameters()}
-    frozen = getattr(copy.deepcopy(model, shared), method)  # the same weights, as a trace can hold them
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of the checks on sizes, which the engine's inputs always pass
-        return torch.jit.trace(lambda *tensors: frozen(*tensors), inputs, check_trace=False)
+    frozen = copy.deepcopy(model, shared)  # the same weights, as a trace can hold them
+    with torch.autocast("cpu", enabled=False):
+        return replay(getattr(frozen, method), [*map(torch.from_numpy, inputs)])
 
 
 def _is_hooked(module: nn.Module) -> bool:

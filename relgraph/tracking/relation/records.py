@@ -3,6 +3,8 @@
 A *point* is an encoded box: its centre, and the logarithms of its width and height.
 """
 
+import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -37,6 +39,7 @@ COLUMNS: dict[str, Any] = {
     "rival": -1,  # the other class that it was last given
     "rival_votes": 0,
     "contradicted": 0,  # detections in a row that had another class
+    "strain": np.zeros(2),
 }
 NEW_TRACK = track_table(COLUMNS).default
 
@@ -58,14 +61,27 @@ SCENE_COLUMNS: dict[str, Any] = {  # one stream in one step. The running means c
     "usual_gain": 0.0,
     "newborn": np.zeros(2),  # fading counts of new tracks that were seen again at once, and that were not
     "birth_share": 0.0,
+    "swerves": np.zeros((2, 3)),  # fading sums, as ``scene.survey`` keeps them
+    "ground": np.zeros(6),
 }
 
 
-def _layout(declared: features.Features) -> np.dtype:
+def layout(declared: features.Features) -> np.dtype:
+    """The type of a row of named features."""
     return np.dtype([(name, np.float32, (width,) * (width > 1)) for name, width in declared.items()])
 
 
-NODE, EDGE, PAIR, CAMERA = map(_layout, (features.NODE, features.EDGE, features.PAIR, features.CAMERA))
+NODE, EDGE, PAIR, CAMERA = map(layout, (features.NODE, features.EDGE, features.PAIR, features.CAMERA))
+
+
+def with_features(declared: features.Features, count: int, values: Mapping[str, Any]) -> np.ndarray:
+    """Rows of named features, zero where not given. A value is one for all rows, an array, or a list of arrays."""
+    rows = np.zeros(count, layout(declared))
+    for name, value in values.items():
+        if isinstance(value, list):
+            value = np.hstack([part.reshape(count, math.prod(part.shape[1:])) for part in value])
+        rows[name] = np.reshape(value, rows[name].shape) if np.size(value) == rows[name].size else value
+    return rows
 
 
 def as_matrix(rows: np.ndarray) -> np.ndarray:

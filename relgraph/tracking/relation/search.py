@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from relgraph import graph
-from relgraph.compiled import compiled, compiled_part
+from relgraph.compiled import compiled, compiled_part, keep_least
 from relgraph.errors import InputError
 from relgraph.motion.kalman import VELOCITY
 from relgraph.tracking.relation.geometry import corners, iou
@@ -20,41 +20,45 @@ _squared_distance = compiled_part(graph.squared_distance)
 
 def find_edges(points: np.ndarray, scenes: np.ndarray, d_th: float) -> tuple[np.ndarray, np.ndarray]:
     """The edges of Eq. 1 in each rescaled scene, as :func:`relgraph.graph.relation_edges` gives them."""
-    edges, distances, crowded = _find_edges(points, scenes, float(d_th), MAX_EDGES)
+    edges, squares, crowded = _find_edges(points, scenes, float(d_th), MAX_EDGES)
     if crowded:
         raise InputError(
             f"one frame has too many pairs of neighbours, and the limit is {MAX_EDGES:,}: "
             "remove duplicate boxes, as with non-maximum suppression, or lower d_th"
         )
-    return edges, distances
+    return edges, np.sqrt(squares)
 
 
 @compiled
 def _find_edges(points: np.ndarray, scenes: np.ndarray, d_th: float, most: int) -> tuple[np.ndarray, np.ndarray, bool]:
     x, y, width, height = np.empty(len(points)), np.empty(len(points)), np.empty(len(points)), np.empty(len(points))
-    squares, edges, distances = np.empty(len(points)), np.empty((2, 0), np.int64), np.empty(0)
-    for writing in (False, True):  # first count them
-        count = 0
-        for scene in scenes:
-            first, stop, before = scene.tracks[0], scene.tracks[1], count
-            for row in range(first, stop):
-                x[row], y[row] = scene.scale * points[row, 0], scene.scale * points[row, 1]
-                width[row], height[row] = scene.scale * math.exp(points[row, 2]), scene.scale * math.exp(points[row, 3])
-            for receiver in range(first, stop):
-                for sender in range(first, stop):
-                    sizes = min(width[sender], width[receiver]), min(height[sender], height[receiver])
-                    squares[sender] = _squared_distance(x[sender] - x[receiver], y[sender] - y[receiver], *sizes)
-                for sender in range(first, stop):
-                    if squares[sender] <= d_th**2 and sender != receiver:
-                        if writing:
-                            edges[0, count], edges[1, count] = sender, receiver
-                            distances[count] = math.sqrt(squares[sender])
-                        count += 1
-                if count - before > most:
-                    return edges, distances, True
-        if not writing:
-            edges, distances = np.empty((2, count), np.int64), np.empty(count)
-    return edges, distances, False
+    to_each, edges, squares, count = np.empty(len(points)), np.empty((2, 0), np.int64), np.empty(0), 0
+    for scene in scenes:
+        first, stop, before = scene.tracks[0], scene.tracks[1], count
+        for row in range(first, stop):
+            x[row], y[row] = scene.scale * points[row, 0], scene.scale * points[row, 1]
+            width[row], height[row] = scene.scale * math.exp(points[row, 2]), scene.scale * math.exp(points[row, 3])
+        for receiver in range(first, stop):
+            for sender in range(np.uint64(first), np.uint64(stop)):  # unsigned, or the loop is not vectorised
+                sizes = min(width[sender], width[receiver]), min(height[sender], height[receiver])
+                to_each[sender] = _squared_distance(x[sender] - x[receiver], y[sender] - y[receiver], *sizes)
+            if count + stop - first > len(squares):
+                edges, squares = _resized(edges, squares, count, 2 * count + 12 * len(points))
+            for sender in range(first, stop):
+                edges[0, count], edges[1, count], squares[count] = sender, receiver, to_each[sender]
+                count += (to_each[sender] <= d_th**2) & (sender != receiver)
+            if count - before > most:
+                return edges, squares, True
+    edges, squares = _resized(edges, squares, count, count)
+    return edges, squares, False
+
+
+@compiled_part
+def _resized(edges: np.ndarray, squares: np.ndarray, count: int, room: int) -> tuple[np.ndarray, np.ndarray]:
+    new_edges, new_squares = np.empty((2, room), np.int64), np.empty(room)
+    for edge in range(count):
+        new_edges[0, edge], new_edges[1, edge], new_squares[edge] = edges[0, edge], edges[1, edge], squares[edge]
+    return new_edges, new_squares
 
 
 @compiled
@@ -79,11 +83,7 @@ def find_candidates(tracks: np.ndarray, anchors: np.ndarray, detections: np.ndar
             if distance < reach and (
                 detections[other].label == track.label or (may_flicker and iou(corners(anchor), corners(point)) > 0.5)
             ):
-                place, found = min(found, CANDIDATES - 1), min(found + 1, CANDIDATES)
-                while place and nearest[place - 1] > distance:
-                    nearest[place], pairs[1, count + place] = nearest[place - 1], pairs[1, count + place - 1]
-                    place -= 1
-                nearest[place], pairs[1, count + place] = distance, other
+                found = keep_least(nearest, pairs[1, count : count + CANDIDATES], found, distance, other)
                 reach = nearest[-1] if found == CANDIDATES else reach
         for _ in range(found):
             pairs[0, count] = row

@@ -1,9 +1,11 @@
 """Every named feature against its plain formula, in the last frame of a scene whose matches are given."""
 
+from itertools import permutations
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from numpy import arcsinh, log, log1p
 
 from relgraph import RelationTracker
@@ -57,7 +59,8 @@ def play(camera=0):
         step = engine.update(
             engine.predict([memory], [Passage(1 / RATE)]), [Observation(found, found.embeddings)], told
         )
-        frames.append(SimpleNamespace(objects=objects, found=found, step=step, before=before))
+        beliefs = np.append(before.tracks["belief"], 0)[step.origins]  # which the features of this frame saw
+        frames.append(SimpleNamespace(objects=objects, found=found, step=step, before=before, beliefs=beliefs))
     return frames
 
 
@@ -87,7 +90,9 @@ def score_features(frames, number):
 
 def follow(frames, own, stop=FRAMES):
     """One object's filters and running means, by a plain loop."""
-    track = SimpleNamespace(state=None, jitter=np.zeros(4), mean_seen=0.0, scores=[], gap=0.0, age=0.0)
+    track = SimpleNamespace(
+        state=None, jitter=np.zeros(4), strain=np.zeros(2), mean_seen=0.0, scores=[], gap=0.0, age=0.0
+    )
     for number, frame in enumerate(frames[:stop]):
         row = np.flatnonzero(frame.objects == own)
         if track.state is not None:
@@ -103,6 +108,8 @@ def follow(frames, own, stop=FRAMES):
             origin = track.state[0, 0, 2]
             track.innovation = (track.last - origin) / [*np.exp(origin[2:]), 1, 1]
             track.jitter += (np.abs(track.innovation) - track.jitter) / len(track.scores)
+            away = np.abs(track.last - track.state[0, 0, 0])[:2] / np.exp(origin[2:])
+            track.strain += (away - track.strain) / len(track.scores)
             FILTERS.correct(track.state, np.array([0]), track.last[None, None])
     return track
 
@@ -110,6 +117,49 @@ def follow(frames, own, stop=FRAMES):
 def standing(frames, own):
     track = follow(frames, own)
     return round(track.age, 6), np.mean(track.scores, axis=0)[1]
+
+
+def unrest(frames):
+    """From each pair of settled tracks in each frame."""
+    own, shared = np.zeros((2, 3))
+    for frame in frames:
+        tracks, scale = frame.step.tracks, frame.step.scenes["scale"][0] / 100
+        settled = (tracks["streak"] >= 3) & (tracks["age"] > 0.5)
+        tracks = tracks[settled]
+        swerves = scale * (tracks["filters"][:, 1, 1, :2] - tracks["filters"][:, 1, 0, :2])
+        terms = frame.beliefs[settled, None] * np.column_stack([swerves, np.ones(len(tracks))])
+        own += (sum(term**2 for term in terms) - own) / (4 * RATE)
+        shared += (sum(a * b for a, b in permutations(terms, 2)) - shared) / (4 * RATE)
+    variance = (own[:2] + 1e-3) / (own[2] + 0.01)
+    in_common = shared[:2] / (shared[2] + 0.1) / variance
+    return [*(arcsinh(15 * np.sqrt(variance)) - 1), *in_common.clip(-1, 1), arcsinh(own[2]) / 2]
+
+
+def stature(frames, own):
+    """From a ridge regression of the heights of all boxes so far on where their feet are."""
+    feet, heights, weights = [], [], []
+    for age, frame in enumerate(reversed(frames)):
+        for track, belief in zip(frame.step.tracks, frame.beliefs, strict=True):
+            _, top, _, foot = decode(track["filters"][0, 2])
+            feet.append(foot)
+            heights.append(foot - top)
+            weights.append((track["streak"] > 0) * (1 - 1 / (1.5 * RATE)) ** age * (belief / (foot - top)) ** 2)
+    means = np.average([feet, heights], axis=1, weights=weights)
+    (spread, covariance), (_, height_spread) = np.cov([feet, heights], aweights=weights, ddof=0)
+    slope = covariance / (spread + (0.05 * means[1]) ** 2)
+    usual = np.hypot(np.sqrt((height_spread - slope * covariance) / (height_spread + means[1] ** 2)), 0.03)
+    box = decode(frames[-1].step.tracks["filters"][own, 0, 2])
+    excess = 1 - (means[1] + slope * (box[3] - means[0])) / (box[3] - box[1])
+    return [arcsinh(3 * excess), arcsinh(excess / usual), 4 * usual]
+
+
+def doubt(frames, own):
+    step = frames[-1].step
+    (tracks, rows), log_odds, row = step.candidates.pair_index, step.candidates.log_odds, step.matches[own]
+    taken = log_odds[(tracks == own) & (rows == row)].sum()
+    rivals = (tracks == own) & (rows != row), (tracks != own) & (rows == row)
+    others = [0 if own not in (2, 4) else -30, *(log_odds[each].max(initial=-30) for each in rivals)]
+    return (1 + (np.array(others) - taken) / 5).clip(0, 2)
 
 
 def node(frames, own):
@@ -149,6 +199,12 @@ def node(frames, own):
         "duplicate": [overlaps[seniors].max(initial=0), overlaps.max()],
         "hidden_behind": covers[boxes[:, 3] > boxes[own, 3]].max(initial=0),
         "class_doubt": 2 * 2 / 9 * (own == 1),
+        "lifetime": log1p([track.age, step.tracks["credit"][own]]),
+        "named": own != 4,
+        "strain": arcsinh([20, 40] * track.strain),
+        "unrest": unrest(frames),
+        "stature": stature(frames, own),
+        "doubt": doubt(frames, own),
     }
 
 
@@ -170,6 +226,8 @@ def edge(frames, sender, receiver):
             log(len(theirs.scores) / len(own.scores)) / 3,
         ],
         "other_class": (sender == 3) != (receiver == 3),
+        "pace_apart": arcsinh(10 * np.abs(theirs.state - own.state)[0, 1, 0, :2].sum() / unit[1]),
+        "succession": [theirs.age < own.gap, own.age < theirs.gap],
     }
 
 
@@ -204,6 +262,25 @@ def pair(frames, own, row):
             above / (apart + both),
         ],
         "similarity_behind": arcsinh((best - similarities[own, row]) * apart / both**2) / 2,
+        "track_hits": log1p(10 * len(track.scores) / RATE) / 2,
+    } | incumbent(frames, own, row)
+
+
+def incumbent(frames, own, row):
+    """Objects 0 and 1 were seen in the frame before, and 2 and 3 were not."""
+    candidates = frames[-1].step.candidates
+    overlaps = iou(decode(candidates.anchors[:2]), frames[-1].found.boxes[row])
+    if own < 2 or overlaps.max() < 0.2:
+        return {"incumbent": np.zeros(4), "incumbent_apart": np.zeros(6)}
+    lost, holder = (follow(frames, each, FRAMES - 1) for each in (own, overlaps.argmax()))
+    for track in (lost, holder):
+        FILTERS.predict(track.state, 1 / RATE)
+    (position, velocity), (_, height) = holder.state[0, :2, 1], np.exp(holder.state[0, 0, 2, 2:])
+    heading = (position - lost.last)[:2] / (lost.gap + 1 / RATE)
+    paces = [5 * (velocity[:2] - other) / height for other in (lost.state[0, 1, 0, :2], heading)]
+    return {
+        "incumbent": [2 * overlaps.max(), 2 / np.sqrt(len(holder.scores)), 1, 0],
+        "incumbent_apart": arcsinh(np.abs([*paces[0], *(10 * (position - lost.state[0, 0, 0])[2:]), *paces[1]])),
     }
 
 
@@ -229,7 +306,9 @@ def test_edge(frames, name):
 def test_pair(frames, name):
     inputs = frames[-1].step.candidates.inputs
     assert_columns(
-        by_name(inputs.pair_attr, PAIR)[name], [pair(frames, *ends) for ends in inputs.pair_index.T.tolist()], name
+        by_name(torch.from_numpy(inputs.pair_attr), PAIR)[name],
+        [pair(frames, *ends) for ends in inputs.pair_index.T.tolist()],
+        name,
     )
 
 
@@ -254,7 +333,7 @@ def test_a_hidden_track_sums_the_corrections_of_the_scene(frames):
 
 def test_matching_takes_the_edges_of_the_last_frame(frames):
     graph, inputs = frames[-2].step.graph, frames[-1].step.candidates.inputs
-    assert inputs.edge_index.equal(graph.edge_index) and inputs.edge_attr.equal(graph.edge_attr)
+    assert np.array_equal(inputs.edge_index, graph.edge_index) and np.array_equal(inputs.edge_attr, graph.edge_attr)
 
 
 @pytest.fixture(scope="module")

@@ -126,7 +126,7 @@ def assert_as_on_the_cpu(feeds, results):
             assert_same(first[name], second[name])
 
 
-def test_a_trace_gives_what_the_model_does_at_every_size(feeds, monkeypatch):
+def test_a_replay_gives_what_the_model_does_at_every_size(feeds, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(network, "LARGE", 0)
         results = run(cameras(device="cpu"), feeds, range(30))
@@ -140,7 +140,7 @@ def test_a_users_layer_and_hooks_run_in_every_frame():
             return super().combine(root, total)
 
     calls, models = [], [RelationModel.load() for _ in range(2)]
-    models[0].encoder.conv = Counting(64, 64, width(EDGE))
+    models[0].encoder.conv = Counting(64, 64, width(EDGE), edge_attention=True)
     models[1].encoder.conv.register_forward_hook(lambda *_: calls.append("hook"))
     for tracker in (RelationTracker(model=model) for model in models):
         for _ in range(3):

@@ -1,0 +1,132 @@
+"""Offline association: cut finished tracks into pieces, join those anew, and fill, vet and smooth the result."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from relgraph.appearance.embeddings import unit
+from relgraph.data.limits import MAX_BOXES_PER_FRAME
+from relgraph.data.table import BoxTable
+from relgraph.errors import InputError
+from relgraph.motion.kalman import decode
+from relgraph.nn.link_model import LinkModel
+from relgraph.tracking.detections import Detections
+from relgraph.tracking.interpolation import interpolate_gaps
+from relgraph.tracking.linking.filling import describe_boxes, fill
+from relgraph.tracking.linking.graph import Looks, piece_graph
+from relgraph.tracking.linking.joining import Joins, join
+from relgraph.tracking.linking.pieces import cut
+from relgraph.tracking.linking.recording import Recording
+from relgraph.tracking.settings import check_range
+from relgraph.tracking.stream import check_source
+
+log = logging.getLogger(__name__)
+
+
+def link_tracks(
+    tracks: BoxTable,
+    frame_rate: float,
+    embeddings: Any = None,
+    *,
+    embedded_rows: np.ndarray | None = None,
+    model: LinkModel | str | Path = "linker",
+    link_threshold: float = -0.5,
+    report_threshold: float = 1.0,
+) -> BoxTable:
+    """Better tracks from any tracker's, with hindsight. They are in order of frames, with identities from 1.
+
+    Boxes that are added have a visibility of 0, which marks them as predicted. Those that come so marked are replaced.
+
+    Args:
+        tracks: All boxes of one recording.
+        frame_rate: Frames a second.
+        embeddings: A vector for each box, from any re-identification model. A row of zeros stands for none.
+        embedded_rows: The boxes that the embeddings belong to, if only some have one.
+        model: ``linker``, ``linker_no_edges``, a checkpoint's path, or a model.
+        link_threshold: The log-odds that a link must exceed.
+        report_threshold: How sure a box must be to be kept, as for the relation tracker.
+    """
+    check_source(frame_rate)
+    check_range(-50, 50, link_threshold=link_threshold)
+    check_range(0, report_threshold=report_threshold)
+    model = model if isinstance(model, LinkModel) else LinkModel.load(model)
+    rows, looks = _usable_rows(tracks), _checked_looks(embeddings, embedded_rows, len(tracks))
+    if not len(rows):
+        return tracks[:0]
+    with torch.inference_mode():
+        recording = Recording.of(tracks, rows, frame_rate)
+        recording = recording.regrouped(join(recording, score_links(recording, model, looks), link_threshold))
+        linked = BoxTable.concatenate(_refined(recording, model, report_threshold))
+    firsts = np.unique(linked.ids, return_index=True)
+    numbers = np.zeros(recording.tracks[-1] + 1, np.int64)
+    numbers[firsts[0]] = 1 + firsts[1].argsort().argsort()
+    linked = replace(linked, ids=numbers[linked.ids])
+    if recording.rate < frame_rate:  # the frames between the detector's runs
+        linked = interpolate_gaps(linked, frame_rate, 1.5 / recording.rate)
+    return linked
+
+
+def score_links(recording: Recording, model: LinkModel, looks: Looks | None = None) -> Iterator[Joins]:
+    """Each stretch's cuts and links, in the recording's rows. ``looks`` are by the rows of its table."""
+    for rows, trails, own in recording.stretches():
+        pieces, table_rows = cut(trails), recording.rows[rows]
+        if seen := looks:
+            places = looks[0].searchsorted(table_rows).clip(max=len(looks[0]) - 1)
+            known = np.flatnonzero(looks[0][places] == table_rows)
+            seen = known, unit(looks[1][places[known]].astype(np.float32))
+        graph = piece_graph(trails, pieces, recording.classes[trails.tracks], seen, model.edges)
+        (earlier, later), log_odds = graph.link_index.numpy(), model.link_stages(graph)[-1].numpy()
+        is_own = np.isin(trails.steps[pieces.tails], own)
+        kept, tails, heads = is_own[earlier], rows[pieces.tails], rows[pieces.heads]
+        yield Joins(tails[is_own], tails[earlier[kept]], heads[later[kept]], log_odds[kept])
+
+
+def _refined(recording: Recording, model: LinkModel, threshold: float) -> Iterator[BoxTable]:
+    """Each stretch's boxes that are likely to be right, where the model puts them."""
+    for _, given, own in recording.stretches():
+        filled = fill(given, recording.span)
+        trails, (offsets, logits) = filled.trails, model.refine(*map(torch.from_numpy, describe_boxes(filled)))
+        beliefs, recall = logits[:, 0].sigmoid().numpy(), logits[:, 1].sigmoid().mean().item()
+        rows = np.flatnonzero(
+            (beliefs >= (1 - beliefs) * recall * threshold) & (trails.steps >= own.start) & (trails.steps < own.stop)
+        )
+        rows = rows[np.argsort(trails.steps[rows], kind="stable")]
+        points, tracks = (
+            trails.points[rows] + offsets.numpy()[rows] * trails.scales[rows],
+            given.tracks[filled.before[rows]],
+        )
+        frames, visibility = recording.frames_of(trails.steps[rows]), np.where(trails.seen[rows], -1, 0)
+        yield BoxTable.of(frames, decode(points), tracks, beliefs[rows], recording.classes[tracks], visibility)
+
+
+def _usable_rows(tracks: BoxTable) -> np.ndarray:
+    """The boxes that were seen, and have an identity, finite numbers and an area."""
+    boxes, named = Detections(tracks.boxes, np.nan_to_num(tracks.scores), tracks.classes, tracks.ids), tracks.ids != -1
+    if len(tracks) and not named.any():
+        raise InputError("only tracks can be linked, and these boxes have no identities: track them first")
+    boxes.check_format(accepted=0, dropped=0)
+    if len(tracks) and (crowd := np.unique(tracks.frames, return_counts=True)[1].max()) > MAX_BOXES_PER_FRAME:
+        raise InputError(f"{crowd} boxes in one frame; the limit is {MAX_BOXES_PER_FRAME}")
+    usable = boxes.usable() & named
+    if left_out := len(tracks) - np.count_nonzero(usable):
+        log.warning("left out %d of %d boxes, which have no identity, no area or a NaN", left_out, len(tracks))
+    seen = usable & (tracks.visibility != 0)
+    return np.flatnonzero(seen if seen.any() else usable)  # a column of nothing but zeros marks nothing
+
+
+def _checked_looks(embeddings: Any, rows: np.ndarray | None, boxes: int) -> Looks | None:
+    if embeddings is None:
+        return None
+    vectors = np.asarray(embeddings.detach().cpu().float() if hasattr(embeddings, "detach") else embeddings)
+    rows = np.arange(boxes) if rows is None else np.asarray(rows)
+    if vectors.ndim != 2 or len(vectors) != len(rows):
+        raise InputError(f"embeddings must have a row for each of the {len(rows)} boxes; got the shape {vectors.shape}")
+    if (np.diff(rows) <= 0).any():
+        raise InputError("embedded_rows must be in ascending order")
+    finite = np.isfinite(vectors).all(axis=1)
+    return None if not finite.any() else (rows, vectors) if finite.all() else (rows[finite], vectors[finite])
