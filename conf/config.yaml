@@ -14,7 +14,7 @@ detections: auto  # public, private, or the path of saved detections; auto is pu
 offline: false  # link the finished tracks with hindsight, which makes any tracker offline
 linker:
   model: linker  # linker_no_edges, or the path of your own checkpoint
-  link_threshold: -0.5
+  link_threshold: -1.0
   report_threshold: 1.0
 interpolate: 0  # fill gaps of up to this many seconds afterwards, which makes any tracker offline
 device: null  # of the relation network; by default the CPU, or a GPU for a step with hundreds of tracks

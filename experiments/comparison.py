@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,8 @@ from relgraph.nn.features import NODE, by_name, width
 from relgraph.nn.relation_model import SHIPPED, RelationModel
 from relgraph.tracking.flow import FlowTracker
 from relgraph.tracking.frame_to_frame import GreedyTracker, HungarianTracker
+from relgraph.tracking.interpolation import interpolate_gaps
+from relgraph.tracking.linking import link_tracks
 from relgraph.tracking.relation import RelationTracker
 from relgraph.tracking.relation.multi import MultiStreamTracker
 from relgraph.tracking.reltracktor import RelTracktor
@@ -53,11 +56,15 @@ def score(build: Callable, sequences: list[Sequence]) -> dict[str, float]:
     return summary(sequences, tracks)
 
 
-def relation(sequences: list[Sequence], model: RelationModel | str = "default") -> dict[str, float]:
+def relation_tracks(sequences: list[Sequence], model: RelationModel | str = "default") -> dict[str, BoxTable]:
     tables = {each.name: [] for each in sequences}
     for name, number, tracks in follow_together(MultiStreamTracker(model=model), sequences):
         tables[name].append(tracks.table(number))
-    return summary(sequences, {name: BoxTable.concatenate(own) for name, own in tables.items()})
+    return {name: BoxTable.concatenate(own) for name, own in tables.items()}
+
+
+def relation(sequences: list[Sequence], model: RelationModel | str = "default") -> dict[str, float]:
+    return summary(sequences, relation_tracks(sequences, model))
 
 
 def every_third(sequence: Sequence) -> Sequence:
@@ -137,6 +144,30 @@ def peers() -> dict:
     }
 
 
+def offline() -> dict:
+    from peers import bot_sort
+
+    sources = {
+        "relation": relation_tracks,
+        "sort": lambda found: {each.name: track_sequence(SortTracker(each.frame_rate), each) for each in found},
+        "BoT-SORT": lambda found: {each.name: bot_sort(each) for each in found},
+    }
+    menders = {
+        "online": lambda tracks, _: tracks,
+        "interpolated": interpolate_gaps,
+        "linked": link_tracks,
+        "linked without edges": partial(link_tracks, model="linker_no_edges"),
+    }
+    result = {}
+    for name, source in product(SUITES + OTHERS, sources):
+        if source == "relation" or name in SUITES:
+            tracks = sources[source](suite(name))
+            for label in [*menders][: None if source == "relation" else -1]:
+                mended = {each.name: menders[label](tracks[each.name], each.frame_rate) for each in suite(name)}
+                result.setdefault(f"{source}, {label}", {})[name] = summary(suite(name), mended)
+    return result
+
+
 def hidden() -> dict:
     return hidden_overlaps([each for name in ("mot17-frcnn", "mot17-sdp", "mot20-public") for each in suite(name)])
 
@@ -171,7 +202,7 @@ def ablation() -> dict:
 if __name__ == "__main__":
     parts = {
         part.__name__: part
-        for part in (boxes, classic, given, embeddings, frames, scores, third, peers, hidden, ablation)
+        for part in (boxes, classic, given, embeddings, frames, scores, third, peers, offline, hidden, ablation)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds test/")

@@ -33,6 +33,11 @@ def best_peer(sequences: list[Sequence]) -> dict[str, float | str]:
     return max(runs, key=lambda run: run["HOTA"])
 
 
+def bot_sort(sequence: Sequence) -> BoxTable:
+    """BoT-SORT's tracks with its defaults, and with no scores."""
+    return _track(PEERS["BoT-SORT"][0](frame_rate=sequence.frame_rate), sequence)
+
+
 def _grid(thresholds: list[str]) -> Iterator[dict[str, float]]:
     for score, frames in product((0.3, 0.6, 0.8), (30, 60)):
         yield {"lost_track_buffer": frames} | {name: score + 0.1 * (name == ACTIVATION) for name in thresholds}

@@ -31,7 +31,7 @@ ADDED_SETTINGS = {
     "tracker.min_score": 0.15,
     "offline": False,
     "linker.model": "linker",
-    "linker.link_threshold": -0.5,
+    "linker.link_threshold": -1,
     "linker.report_threshold": 1,
 }
 FIRST_MODULES = {

@@ -20,7 +20,8 @@ from relgraph.nn.rivals import rival_odds
 
 SHIPPED = ("linker", "linker_no_edges")
 ROUNDS = 2
-HYPOTHESES = 7  # three smoothers, the same steadied, and the steadied straight line
+HOPELESS = -5.0  # log-odds at first sight. Most links are under it, and take no part in the rounds.
+HYPOTHESES = 8  # three smoothers, the same steadied, the steadied straight line, and the tracker's own guess
 
 PIECE: Features = {  # where there are two of a kind, the first is of its head and the second of its tail
     "duration": 1,
@@ -58,7 +59,7 @@ NEIGHBOUR: Features = {
     "ends_too": 1,  # whether the sender's piece has the same end in that frame
 }
 BOX: Features = {
-    "hypotheses": 20,  # where they put the box, from the straight line through the boxes that were seen
+    "hypotheses": 22,  # where they put the box, from the straight line through the boxes that were seen
     "disagreement": 4,  # of the steady filters that come from either side
     "seen": 1,
     "unseen_for": 2,  # the time since a box was seen, and until the next
@@ -72,6 +73,8 @@ BOX: Features = {
     "strain": 2,
     "shape": 2,
     "scene": 5,
+    "guess": 2,  # whether the tracker predicted a box here, and its level
+    "guessed_share": 1,  # how much it predicts
     "graded": 2,  # whether the scores differ, and their mean level
 }
 FEATURES = {"piece": PIECE, "link": LINK, "neighbour": NEIGHBOUR, "box": BOX}
@@ -105,22 +108,22 @@ class LinkModel(nn.Module):
         ``graph`` has ``x`` for the pieces, ``link_index`` and ``link_attr`` for their possible continuations, and
         ``edge_index`` and ``edge_attr`` for their neighbours.
         """
-        links, count = graph.link_index, len(graph.x)
-        nodes, hidden = self.piece(graph.x), self.link(graph.link_attr)
-        rivals, shift = hidden.new_zeros(len(hidden), 2), graph.link_attr[:, _SHIFT]
-        edge_index, logits = torch.cat([graph.edge_index, links, links.flip(0)], dim=1), []
-        for stage, conv in zip(self.stages, [*self.convs, None], strict=True):
+        nodes, links = self.piece(graph.x), graph.link_index
+        hidden, first = self.stages[0](self.link(graph.link_attr), nodes, links, nodes.new_zeros(1, 2))
+        kept = (first > HOPELESS).nonzero().squeeze(1)
+        links, hidden, logit, shift = links[:, kept], hidden[kept], first[kept], graph.link_attr[:, _SHIFT][kept]
+        edge_index, logits = torch.cat([graph.edge_index, links, links.flip(0)], dim=1), [first]
+        for stage, conv in zip(self.stages[1:], self.convs, strict=True):
+            odds = logit.detach().clamp(max=20).exp().unsqueeze(1)
+            rivals = rival_odds(odds, links, (len(nodes), len(nodes)))
+            share = odds / (1 + odds + rivals.sum(1, keepdim=True))
+            said = share * torch.cat([hidden[:, : nodes.size(1)], shift, torch.ones_like(odds)], dim=1)
+            ends = [said.new_zeros(len(nodes), said.size(1)).index_add_(0, end, said) for end in links]
+            attr = torch.block_diag(graph.edge_attr, share, share, share.new_zeros(0, 1))
+            attr[len(graph.edge_attr) :, -1] = 1  # a link, and no neighbour
+            nodes = nodes + conv(torch.cat([nodes, *ends], dim=1), edge_index, attr)
             hidden, logit = stage(hidden, nodes, links, rivals)
-            logits.append(logit)
-            if conv is not None:
-                odds = logit.detach().clamp(max=20).exp().unsqueeze(1)
-                rivals = rival_odds(odds, links, (count, count))
-                share = odds / (1 + odds + rivals.sum(1, keepdim=True))
-                said = share * torch.cat([hidden[:, : nodes.size(1)], shift, torch.ones_like(odds)], dim=1)
-                ends = [said.new_zeros(count, said.size(1)).index_add_(0, end, said) for end in links]
-                attr = torch.block_diag(graph.edge_attr, *[share] * 2, share.new_zeros(0, 1))
-                attr[len(graph.edge_attr) :, -1] = 1
-                nodes = nodes + conv(torch.cat([nodes, *ends], dim=1), edge_index, attr)
+            logits.append(first.index_put((kept,), logit))
         return logits
 
     def refine(self, x: Tensor, hypotheses: Tensor) -> tuple[Tensor, Tensor]:

@@ -9,7 +9,7 @@ from torchvision.ops import box_area, generalized_box_iou_loss
 
 
 def box_losses(
-    offsets: Tensor, logits: Tensor, labels: Any, weight: Tensor, emphasis: Tensor | float = 1, stands_in: Any = 0
+    offsets: Tensor, logits: Tensor, labels: Any, weight: Tensor, emphasis: Tensor | float = 1
 ) -> dict[str, Tensor]:
     """The losses of boxes in local coordinates, and of their log-odds of the overlap earned and of the recall.
 
@@ -17,6 +17,7 @@ def box_losses(
     ``emphasis`` weighs the placing alone. A box that ``stands_in`` under a wrong identity earns nothing, and counts
     twice: reporting it is a switch there and often one back.
     """
+    stands_in = labels["stands_in"].float()
     boxes, true_boxes, wanted = _corners(offsets), _corners(labels["target"]), labels["wanted"]
     earned, counts = _overlap(boxes.detach(), true_boxes) * wanted * (1 - stands_in), labels["scored"] * (1 + stands_in)
     report = binary_cross_entropy_with_logits(logits[:, 0], earned, weight * counts, reduction="sum")

@@ -27,7 +27,9 @@ class Labeller:
 
     def links(self, trails: Trails, frames: np.ndarray, pieces: Pieces, links: np.ndarray) -> dict[str, Tensor]:
         """The links that join most of each object's boxes into one track, and how much each decides."""
-        evidence = np.add.reduceat(self._evidence(trails, frames), pieces.heads)
+        evidence = self._evidence(trails, frames)
+        # In doubt, a track stands for whom it does before and after.
+        evidence = np.add.reduceat(evidence + 0.5 * trails.mean_around(evidence, 0.7, 0.7), pieces.heads)
         objects, worth = evidence.argmax(axis=1), evidence.max(axis=1) / trails.rate
         tails, heads = pieces.tails[links[0]], pieces.heads[links[1]]
         follows = (heads == tails + 1) & (trails.tracks[heads] == trails.tracks[tails])
@@ -43,9 +45,15 @@ class Labeller:
         }
 
     def boxes_of(self, filled: Filled, frames: np.ndarray) -> dict[str, np.ndarray]:
-        """Each box's true offset, and whether it should be reported. Of two boxes for one object, the better should."""
+        """Each box's true offset, and whether it should be reported. Of two boxes for one object, the better should.
+
+        A box belongs to the object that its track follows for some seconds. It stands in if it lies on another
+        instead, or if its track only glimpses an object that another track follows.
+        """
         trails, given = filled.trails, np.flatnonzero(filled.trails.seen)
-        objects = self._evidence(trails, frames).argmax(axis=1)[given[filled.nearest]]
+        evidence = self._evidence(trails, frames)
+        lasting = trails.mean_around(evidence, 1.5, 1.5) + 0.5 * trails.mean_around(evidence, 0.4, 0.4)
+        objects = lasting.argmax(axis=1)[given[filled.nearest]]
         true_boxes, present = self.boxes[frames, objects], self.present[frames, objects]
         overlaps = iou(trails.boxes, true_boxes)
         order, key = (
@@ -57,11 +65,16 @@ class Labeller:
         target[wanted] = (encode(true_boxes[wanted]) - trails.points[wanted]) / trails.scales[wanted]
         counts = wanted & self.scored[frames, objects]
         recall = np.full(len(trails), (overlaps * counts * trails.seen).sum() / max(self.scored.sum(), 1), np.float32)
-        return {"target": target, "wanted": wanted, "scored": counts | ~wanted, "recall": recall}
+        totals = np.add.reduceat(evidence, np.unique(trails.bounds[0]))
+        glimpses = (totals < np.minimum(0.25 * trails.rate, totals.max(axis=0) / 4))[trails.tracks - 1, objects]
+        astray = (overlaps < 0.5) & (iou(trails.boxes[:, None], self.boxes[frames]).max(axis=1) > 0.5)
+        stands_in = (astray & trails.seen) | (glimpses & wanted)
+        labels = {"target": target, "wanted": wanted, "stands_in": stands_in}
+        return labels | {"scored": counts | ~wanted, "recall": recall}
 
     def _evidence(self, trails: Trails, frames: np.ndarray) -> np.ndarray:
-        """How far each box speaks for each object. In doubt, a track stands for whom it does before and after."""
+        """How far each box speaks for each object."""
         overlaps = iou(trails.boxes[:, None].astype(np.float32), self.boxes[frames])
         overlaps = (overlaps - 0.25).clip(0) * trails.seen[:, None]
         overlaps[:, NOBODY] = 0.1
-        return overlaps + 0.5 * trails.mean_around(overlaps, 0.7, 0.7)
+        return overlaps

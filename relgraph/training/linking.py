@@ -22,6 +22,7 @@ from relgraph.nn.rivals import among_rivals
 from relgraph.tracking.frame_to_frame import HungarianTracker
 from relgraph.tracking.linking.filling import describe_boxes, fill
 from relgraph.tracking.linking.graph import piece_graph
+from relgraph.tracking.linking.guesses import Guesses
 from relgraph.tracking.linking.joining import Joins, join
 from relgraph.tracking.linking.pieces import cut
 from relgraph.tracking.linking.recording import Recording
@@ -137,9 +138,8 @@ class LinkObjective(Objective):
         for name, number, tracks in follow_together(self.trackers, episodes, quiet=True):
             tables[name].append(tracks.table(number))
         for episode in episodes:
-            ours = BoxTable.concatenate(tables[episode.name])
-            for tracks in (ours[ours.visibility != 0], *_classic_tracks(episode, rng)):
-                if len(tracks) and (example := self._example(episode, _as_others_write(tracks, rng), rng)):
+            for tracks in (BoxTable.concatenate(tables[episode.name]), *_classic_tracks(episode, rng)):
+                if tracks.visibility.any() and (example := self._example(episode, _as_others_write(tracks, rng), rng)):
                     self.pool.append(example)
 
     @torch.no_grad()
@@ -148,7 +148,7 @@ class LinkObjective(Objective):
     ) -> tuple[Data, dict[str, Tensor]] | None:
         assert episode.truth is not None
         recording, labeller = (
-            Recording.of(tracks, np.arange(len(tracks)), episode.frame_rate),
+            Recording.of(tracks, np.flatnonzero(tracks.visibility), episode.frame_rate),
             Labeller(episode.truth, len(episode.frames)),
         )
         trails, looks = recording.trails(slice(None)), None
@@ -165,7 +165,9 @@ class LinkObjective(Objective):
         graph.update(labeller.links(trails, recording.frames_of(trails.steps), pieces, links))
 
         joins = Joins(pieces.tails, pieces.tails[links[0]], pieces.heads[links[1]], log_odds)
-        filled = fill(recording.regrouped(join(recording, [joins], 0)).trails(slice(None)), recording.span)
+        recording = recording.regrouped(join(recording, [joins], -1))
+        guesses = Guesses(recording, np.flatnonzero(tracks.visibility == 0))
+        filled = fill(recording.trails(slice(None)), recording.rows, guesses, recording.span)
         x, hypotheses = describe_boxes(filled)
         boxes = {"x": x.astype(np.float16), "hypotheses": hypotheses.clip(-50, 50).astype(np.float16)}
         boxes |= labeller.boxes_of(filled, recording.frames_of(filled.trails.steps))

@@ -164,7 +164,7 @@ class RelationObjective(Objective):
             )
             camera["camera"] = errors / 20
         hidden_for = by_name(batch.x, NODE)["gap"].squeeze(1)  # hidden objects are few, and the hardest to place
-        losses = box_losses(outputs.offset, outputs.logits, batch, weight, 1 + hidden_for, batch.stands_in.float())
+        losses = box_losses(outputs.offset, outputs.logits, batch, weight, 1 + hidden_for)
         return (
             losses
             | camera

@@ -266,3 +266,16 @@ def test_a_failed_write_leaves_the_earlier_file_whole(saved):
     with pytest.raises(TypeError):
         write_tracks(path, BoxTable(**vars(table) | {"scores": np.array([1, None])}))
     assert [file.read_text() for file in path.parent.iterdir()] == [CLEAN]
+
+
+@pytest.mark.parametrize("dialect", [",.", ";,", " ."])
+def test_a_file_of_many_blocks_reads_as_one(saved, dialect, monkeypatch):
+    monkeypatch.setattr("relgraph.data.sheet.BLOCK", 200)
+    rows = [f"{n}|7|{n + 0.5 * (n > 40):g}|100|50|130|{'car' if n > 150 else 2}" for n in range(200)]
+    text = "\n".join(["frame|id|x|y|w|h|class", *rows[:90], "", "# a note", *rows[90:]])
+    text = text.replace(".", dialect[1]).replace("|", dialect[0])
+    table, names = read_labelled(saved(text))
+    assert table.boxes[:, 0].tolist() == [n + 0.5 * (n > 40) for n in range(200)]
+    assert table.classes.tolist() == [2] * 151 + [*names] * 49
+    with pytest.raises(InputError, match=r"line 184, field 3 \(left\): '1x0"):
+        read_boxes(saved(text.replace(f"180{dialect[1]}5", f"1x0{dialect[1]}5")))

@@ -37,6 +37,18 @@ def test_output_and_attention_equal_the_equations(blocks, conv, graph, plain_con
     assert edge_index is graph[1]
 
 
+def test_edge_attention_adds_a_term_in_the_edges_features(randomised, graph):
+    (x, edge_index, edge_attr), conv = graph, randomised(RelationConv(3, 5, edge_dim=2, edge_attention=True))
+    expected = torch.zeros(20).double()
+    for edge, (sender, receiver) in enumerate(edge_index.T):
+        score = torch.nn.functional.leaky_relu(conv.lin_query(x[receiver]) @ conv.lin_key(x[sender]), 0.2)
+        expected[edge] = (score + conv.lin_edge_query(x[receiver]) @ edge_attr[edge]).exp()
+    totals = torch.stack([expected[edge_index[1] == receiver].sum() for receiver in edge_index[1]])
+    torch.testing.assert_close(conv(*graph, return_attention_weights=True)[1][1][:, 0], expected / totals)
+    with pytest.raises(InputError, match="needs the width of the edge features"):
+        RelationConv(3, 5, edge_dim=None, edge_attention=True)
+
+
 def test_gradcheck(blocks, conv, graph):
     x, edge_index, edge_attr = graph
     names, parameters = zip(*conv.named_parameters(), strict=True)

@@ -60,6 +60,13 @@ def test_step_equals_the_equations(encoder, clip, plain_conv):
         torch.testing.assert_close(found, torch.stack(list(r.values())))
 
 
+def test_a_clip_goes_on_from_the_state_before_it(encoder, make_clip):
+    clip = make_clip([1, 2, 3], [1, 2, 3], [3, 1, 4])
+    state, rest = encoder.step(**vars(clip[0])), joined(clip[1:])
+    before = [torch.cat([part, torch.zeros(3, 4)]) for part in (state.v, state.r)]
+    torch.testing.assert_close(encoder(*rest, before=before), torch.cat(stepped(encoder, clip)[1:]))
+
+
 def test_shuffled_clips_equal_separate_stepping(encoder, clip, make_clip):
     other = make_clip([1], [1, 2], [2, 1], [2])
     x, edge_index, edge_attr, *labels = joined(clip, other)

@@ -75,6 +75,16 @@ def test_duplicates_and_clutter_are_negatives_and_a_missed_person_is_wanted():
     assert clip["wanted"].sum() == 8
 
 
+def test_a_track_that_has_just_taken_over_anothers_person_stands_in():
+    people = [A, np.add(A, [30, 0, 30, 0])]
+    truth = BoxTable.of(np.arange(12).repeat(2), people * 12, ids=[1, 2] * 12)
+    episode = Sequence("scene", 30, range(12), None, None, BoxTable.of(truth.frames, truth.boxes), truth)
+    engine, frames = Engine(RelationModel(), debut_threshold=0), iter(range(12))
+    engine.match = lambda pairs: np.array([0, 1] if next(frames) < 9 else [1, 0])[: len(pairs.tracks)]
+    (clip,) = Rollout([episode], engine).clips(12)
+    assert not clip.stands_in[clip.frame < 9].any() and clip.stands_in[clip.frame == 11].all()
+
+
 @pytest.mark.parametrize("seed", range(25))
 def test_episodes_are_well_formed(crowd, seed):
     source = replace(crowd, detections=crowd.truth) if seed % 2 else crowd

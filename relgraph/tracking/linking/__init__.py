@@ -1,12 +1,13 @@
 """Offline association: cut finished tracks into pieces, join those anew, and fill, vet and smooth the result."""
 
 import logging
-from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 
 from relgraph.appearance.embeddings import unit
@@ -19,13 +20,17 @@ from relgraph.tracking.detections import Detections
 from relgraph.tracking.interpolation import interpolate_gaps
 from relgraph.tracking.linking.filling import describe_boxes, fill
 from relgraph.tracking.linking.graph import Looks, piece_graph
+from relgraph.tracking.linking.guesses import Guesses
 from relgraph.tracking.linking.joining import Joins, join
 from relgraph.tracking.linking.pieces import cut
 from relgraph.tracking.linking.recording import Recording
+from relgraph.tracking.linking.trails import Trails
 from relgraph.tracking.settings import check_range
 from relgraph.tracking.stream import check_source
 
 log = logging.getLogger(__name__)
+
+AT_ONCE = 4096  # boxes through the network, whose layers then stay in the cache
 
 
 def link_tracks(
@@ -35,12 +40,12 @@ def link_tracks(
     *,
     embedded_rows: np.ndarray | None = None,
     model: LinkModel | str | Path = "linker",
-    link_threshold: float = -0.5,
+    link_threshold: float = -1.0,
     report_threshold: float = 1.0,
 ) -> BoxTable:
     """Better tracks from any tracker's, with hindsight. They are in order of frames, with identities from 1.
 
-    Boxes that are added have a visibility of 0, which marks them as predicted. Those that come so marked are replaced.
+    Boxes that are added have a visibility of 0, which marks them as predicted. Those that come so are placed anew.
 
     Args:
         tracks: All boxes of one recording.
@@ -55,57 +60,75 @@ def link_tracks(
     check_range(-50, 50, link_threshold=link_threshold)
     check_range(0, report_threshold=report_threshold)
     model = model if isinstance(model, LinkModel) else LinkModel.load(model)
-    rows, looks = _usable_rows(tracks), _checked_looks(embeddings, embedded_rows, len(tracks))
+    (rows, predicted), looks = _usable_rows(tracks), _checked_looks(embeddings, embedded_rows, len(tracks))
     if not len(rows):
         return tracks[:0]
-    with torch.inference_mode():
-        recording = Recording.of(tracks, rows, frame_rate)
-        recording = recording.regrouped(join(recording, score_links(recording, model, looks), link_threshold))
-        linked = BoxTable.concatenate(_refined(recording, model, report_threshold))
-    firsts = np.unique(linked.ids, return_index=True)
-    numbers = np.zeros(recording.tracks[-1] + 1, np.int64)
-    numbers[firsts[0]] = 1 + firsts[1].argsort().argsort()
-    linked = replace(linked, ids=numbers[linked.ids])
+    recording, threads = Recording.of(tracks, rows, frame_rate), torch.get_num_threads()
+    joins = recording.by_stretch(partial(_score_links, recording, model, looks), threads)
+    recording = recording.regrouped(join(recording, joins, link_threshold))
+    refine = partial(_refine, recording, Guesses(recording, predicted), model, report_threshold)
+    linked = _numbered(recording.by_stretch(refine, threads))
     if recording.rate < frame_rate:  # the frames between the detector's runs
         linked = interpolate_gaps(linked, frame_rate, 1.5 / recording.rate)
     return linked
 
 
-def score_links(recording: Recording, model: LinkModel, looks: Looks | None = None) -> Iterator[Joins]:
-    """Each stretch's cuts and links, in the recording's rows. ``looks`` are by the rows of its table."""
-    for rows, trails, own in recording.stretches():
-        pieces, table_rows = cut(trails), recording.rows[rows]
-        if seen := looks:
-            places = looks[0].searchsorted(table_rows).clip(max=len(looks[0]) - 1)
-            known = np.flatnonzero(looks[0][places] == table_rows)
-            seen = known, unit(looks[1][places[known]].astype(np.float32))
-        graph = piece_graph(trails, pieces, recording.classes[trails.tracks], seen, model.edges)
-        (earlier, later), log_odds = graph.link_index.numpy(), model.link_stages(graph)[-1].numpy()
-        is_own = np.isin(trails.steps[pieces.tails], own)
-        kept, tails, heads = is_own[earlier], rows[pieces.tails], rows[pieces.heads]
-        yield Joins(tails[is_own], tails[earlier[kept]], heads[later[kept]], log_odds[kept])
+@torch.inference_mode()
+def _score_links(
+    recording: Recording, model: LinkModel, looks: Looks | None, places: np.ndarray, trails: Trails, own: range
+) -> Joins:
+    """A stretch's cuts and links, as places in the recording. ``looks`` are by the rows of its table."""
+    pieces, rows = cut(trails), recording.rows[places]
+    if looks:
+        nearest = looks[0].searchsorted(rows).clip(max=len(looks[0]) - 1)
+        known = np.flatnonzero(looks[0][nearest] == rows)
+        looks = known, unit(looks[1][nearest[known]].astype(np.float32))
+    graph = piece_graph(trails, pieces, recording.classes[trails.tracks], looks, model.edges)
+    (earlier, later), log_odds = graph.link_index.numpy(), model.link_stages(graph)[-1].numpy()
+    is_own = _within(trails.steps[pieces.tails], own)
+    kept, tails, heads = is_own[earlier], places[pieces.tails], places[pieces.heads]
+    return Joins(tails[is_own], tails[earlier[kept]], heads[later[kept]], log_odds[kept])
 
 
-def _refined(recording: Recording, model: LinkModel, threshold: float) -> Iterator[BoxTable]:
-    """Each stretch's boxes that are likely to be right, where the model puts them."""
-    for _, given, own in recording.stretches():
-        filled = fill(given, recording.span)
-        trails, (offsets, logits) = filled.trails, model.refine(*map(torch.from_numpy, describe_boxes(filled)))
-        beliefs, recall = logits[:, 0].sigmoid().numpy(), logits[:, 1].sigmoid().mean().item()
-        rows = np.flatnonzero(
-            (beliefs >= (1 - beliefs) * recall * threshold) & (trails.steps >= own.start) & (trails.steps < own.stop)
-        )
-        rows = rows[np.argsort(trails.steps[rows], kind="stable")]
-        points, tracks = (
-            trails.points[rows] + offsets.numpy()[rows] * trails.scales[rows],
-            given.tracks[filled.before[rows]],
-        )
-        frames, visibility = recording.frames_of(trails.steps[rows]), np.where(trails.seen[rows], -1, 0)
-        yield BoxTable.of(frames, decode(points), tracks, beliefs[rows], recording.classes[tracks], visibility)
+@torch.inference_mode()
+def _refine(
+    recording: Recording,
+    guesses: Guesses,
+    model: LinkModel,
+    threshold: float,
+    places: np.ndarray,
+    given: Trails,
+    own: range,
+) -> dict[str, np.ndarray]:
+    """The columns of a stretch's boxes that are likely to be right, where the model puts them."""
+    filled = fill(given, recording.rows[places], guesses, recording.span)
+    trails, rows = filled.trails, filled.trails.frames[0]
+    rows = rows[_within(trails.steps[rows], own)]
+    inputs = (torch.from_numpy(array[rows]).split(AT_ONCE) for array in describe_boxes(filled))
+    offsets, logits = map(torch.cat, zip(*map(model.refine, *inputs), strict=True))
+    beliefs, recall = logits[:, 0].sigmoid().numpy(), logits[:, 1].sigmoid().mean().item()
+    kept = beliefs >= (1 - beliefs) * recall * threshold
+    rows = rows[kept]
+    boxes, tracks = (
+        decode(trails.points[rows] + offsets.numpy()[kept] * trails.scales[rows]),
+        given.tracks[filled.before[rows]],
+    )
+    frames, visibility = recording.frames_of(trails.steps[rows]), np.where(trails.seen[rows], -1, 0)
+    return vars(BoxTable.of(frames, boxes, tracks, beliefs[kept], recording.classes[tracks], visibility))
 
 
-def _usable_rows(tracks: BoxTable) -> np.ndarray:
-    """The boxes that were seen, and have an identity, finite numbers and an area."""
+def _within(steps: np.ndarray, span: range) -> np.ndarray:
+    return (steps >= span.start) & (steps < span.stop)
+
+
+def _numbered(stretches: list[dict[str, np.ndarray]]) -> BoxTable:
+    """One table, with identities in the order of their first boxes. It takes the columns, so none is held twice."""
+    table = BoxTable(**{name: np.concatenate([each.pop(name) for each in stretches]) for name in list(stretches[0])})
+    return replace(table, ids=1 + pd.factorize(table.ids)[0])
+
+
+def _usable_rows(tracks: BoxTable) -> tuple[np.ndarray, np.ndarray]:
+    """Of the boxes that have an identity, finite numbers and an area, those that were seen and those predicted."""
     boxes, named = Detections(tracks.boxes, np.nan_to_num(tracks.scores), tracks.classes, tracks.ids), tracks.ids != -1
     if len(tracks) and not named.any():
         raise InputError("only tracks can be linked, and these boxes have no identities: track them first")
@@ -116,7 +139,8 @@ def _usable_rows(tracks: BoxTable) -> np.ndarray:
     if left_out := len(tracks) - np.count_nonzero(usable):
         log.warning("left out %d of %d boxes, which have no identity, no area or a NaN", left_out, len(tracks))
     seen = usable & (tracks.visibility != 0)
-    return np.flatnonzero(seen if seen.any() else usable)  # a column of nothing but zeros marks nothing
+    seen = seen if seen.any() else usable  # a column of nothing but zeros marks nothing
+    return np.flatnonzero(seen), np.flatnonzero(usable & ~seen)
 
 
 def _checked_looks(embeddings: Any, rows: np.ndarray | None, boxes: int) -> Looks | None:

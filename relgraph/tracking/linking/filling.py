@@ -7,12 +7,13 @@ import numpy as np
 
 from relgraph.motion.kalman import POSITION, VELOCITY
 from relgraph.nn.link_model import BOX, HYPOTHESES
+from relgraph.tracking.linking.guesses import Guessed, Guesses
 from relgraph.tracking.linking.pieces import longest_gap
 from relgraph.tracking.linking.trails import PLAIN, SIZE, STEADIED, UNKNOWN, VARIANCE, Trails, duration, squash
 from relgraph.tracking.relation.motion import STEADY
 from relgraph.tracking.relation.records import as_matrix, with_features
 
-BEYOND = 1.0  # seconds before a track's first box and after its last
+BEYOND = 1.5  # seconds before a track's first box and after its last
 
 
 class Filled(NamedTuple):
@@ -25,6 +26,7 @@ class Filled(NamedTuple):
     before: np.ndarray
     after: np.ndarray
     share: np.ndarray  # of the way from the one to the other
+    guessed: Guessed
 
     @property
     def nearest(self) -> np.ndarray:
@@ -32,13 +34,18 @@ class Filled(NamedTuple):
         return np.where(self.share <= 0.5, self.before, self.after)
 
 
-def fill(given: Trails, steps: range) -> Filled:
-    """Lay boxes on straight lines through gaps, and at rest beyond the ends, within a recording's ``steps``."""
+def fill(given: Trails, rows: np.ndarray, guesses: Guesses, steps: range) -> Filled:
+    """Lay boxes on straight lines through gaps, and at rest beyond the ends, within a recording's ``steps``.
+
+    ``rows`` are those of the given boxes in its table. A track goes on for at least as long as it has guesses.
+    """
     waits = np.where(np.diff(given.tracks, append=-1) == 0, np.diff(given.steps, append=0), 0)
     waits[waits > longest_gap(given.rate)] = 0
-    starts, beyond = np.roll(waits == 0, 1), min(math.floor(BEYOND * given.rate), longest_gap(given.rate) // 5)
+    starts, beyond = np.roll(waits == 0, 1), min(math.floor(BEYOND * given.rate), longest_gap(given.rate) // 3)
     early = starts * np.minimum(beyond, given.steps - steps.start)
-    counts = early + np.where(waits > 0, waits, np.minimum(beyond + 1, steps.stop - given.steps))
+    ends, counts = waits == 0, early + waits
+    late = guesses.after(rows[ends], given.steps[ends], longest_gap(given.rate) - beyond).clip(beyond)
+    counts[ends] += np.minimum(late + 1, steps.stop - given.steps[ends])
     before = np.arange(len(given)).repeat(counts)
     offsets = np.arange(len(before)) - (counts.cumsum() - counts + early)[before]
     after = before + ((offsets > 0) & (waits[before] > 0))
@@ -46,7 +53,7 @@ def fill(given: Trails, steps: range) -> Filled:
     points = given.points[before] + share[:, None] * (given.points[after] - given.points[before])
     levels = np.minimum(given.levels[before], given.levels[after])
     trails = Trails(starts.cumsum()[before], given.steps[before] + offsets, points, levels, offsets == 0, given.rate)
-    return Filled(trails, before, after, share)
+    return Filled(trails, before, after, share, guesses.at(rows[before], trails.steps))
 
 
 def describe_boxes(filled: Filled) -> tuple[np.ndarray, np.ndarray]:
@@ -61,6 +68,9 @@ def describe_boxes(filled: Filled) -> tuple[np.ndarray, np.ndarray]:
     hypotheses = np.zeros((len(trails), HYPOTHESES, 4), np.float32)
     hypotheses[:, :3], hypotheses[:, 3:6, PLAIN] = smoothed[..., :4], smoothed[..., STEADIED]
     hypotheses[:, 6, PLAIN] = camera - camera[before] - filled.share[:, None] * (camera[after] - camera[before])
+    guess = np.zeros((len(trails), 2), np.float32)
+    hypotheses[filled.guessed.rows, 7] = filled.guessed.points - trails.points[filled.guessed.rows]
+    guess[filled.guessed.rows, 0], guess[filled.guessed.rows, 1] = 1, 2 * filled.guessed.levels
     hypotheses[..., PLAIN] /= units[:, None]
 
     beyond = [states[:, VARIANCE, 0, 0] == np.float32(UNKNOWN) for states in (onward, backward)]
@@ -87,6 +97,8 @@ def describe_boxes(filled: Filled) -> tuple[np.ndarray, np.ndarray]:
         "strain": squash([40, 200] * trails.mean_around(trails.strain, 1, 1)[nearest]),
         "shape": trails.shape(everything),
         "scene": trails.scene,
+        "guess": guess,
+        "guessed_share": squash(20 * len(filled.guessed.rows) / len(given)),
         "graded": np.array([trails.scores.any(), trails.scores[given, 0].mean()]),
     }
     return as_matrix(with_features(BOX, len(trails), features)), hypotheses

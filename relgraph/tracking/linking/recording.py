@@ -1,9 +1,9 @@
 """All tracks of a recording, to be worked through in stretches of time so that memory stays bounded."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import pairwise
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from relgraph.tracking.scores import Scale, find_scale
 
 STRETCH = 100_000  # boxes, unless the context on both sides would be more
 CONTEXT = 2  # longest gaps
+MOST_THREADS = 4  # each of which takes some 250 MB
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -79,16 +82,19 @@ class Recording:
         classes[tracks] = self.classes[self.tracks]
         return replace(self, rows=self.rows[order], tracks=tracks[order], steps=self.steps[order], classes=classes)
 
-    def stretches(self) -> Iterator[tuple[np.ndarray, Trails, range]]:
-        """The places among ``rows`` of each stretch with its context, their trails, and the stretch's own steps."""
+    def by_stretch(self, work: Callable[[np.ndarray, Trails, range], Result], threads: int = 1) -> list[Result]:
+        """Work on each stretch: on its places among ``rows`` with those of its context, their trails, and its steps."""
         by_time, context = np.argsort(self.steps, kind="stable"), CONTEXT * longest_gap(self.rate)
         ends, borders = np.bincount(self.steps).cumsum(), [self.span.start]  # of each step's rows in that order
         while borders[-1] < self.span.stop:
             borders.append(max(ends.searchsorted(ends[borders[-1] - 1] + STRETCH, "right"), borders[-1] + 2 * context))
-        for start, stop in pairwise(borders):
+
+        def on(start: int, stop: int) -> Result:
             places = np.sort(by_time[ends[max(start - context - 1, 0)] : ends[min(stop + context, len(ends)) - 1]])
-            if len(places):
-                yield places, self.trails(places), range(start, stop)
+            return work(places, self.trails(places), range(start, stop))
+
+        with ThreadPoolExecutor(min(threads, MOST_THREADS)) as pool:
+            return list(pool.map(on, borders, borders[1:]))
 
     def trails(self, places: np.ndarray | slice) -> Trails:
         """Those of some places among ``rows``."""

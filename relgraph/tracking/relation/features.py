@@ -119,7 +119,7 @@ def describe_edges(
     """Where each sender stands from its receiver's point of view, how it covers it, and how they move apart."""
     boxes = []  # with a comprehension here, Numba takes the writes to an edge's wider features for dead code
     for anchor in anchors:
-        boxes.append(corners(anchor))  # noqa: PERF401
+        boxes.append(corners(anchor))
     for index, edge in enumerate(edges):
         sender, receiver = edge_index[0, index], edge_index[1, index]
         theirs, own = boxes[sender], boxes[receiver]

@@ -13,13 +13,13 @@ from relgraph.nn.relation_model import RelationModel
 from relgraph.tracking.relation.replay import replay
 
 CPU = torch.device("cpu")
-LARGE = 512  # tracks in a step. With fewer, the time goes into calling some 300 operations, and not into their work.
+LARGE = 512  # tracks in a step. With fewer, the time goes into calling some 400 operations, and not into their work.
 
 
 class Network:
     """A model, with a copy on any other device that it runs on.
 
-    On the CPU, small steps are replayed in NumPy, which takes a third of the time of the model's own code.
+    On the CPU, small steps are replayed in NumPy, whose calls cost less than torch's.
 
     Args:
         model: The model, which is neither moved nor changed.

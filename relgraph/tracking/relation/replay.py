@@ -45,6 +45,7 @@ LINES = {
     "scatter_add_": "add_rows({0}, {2}, {3})",
     "scatter_reduce_": "largest({0}, {2}, {3})",
     "sigmoid_": "sigmoid({0})",
+    "silu": "{0} * sigmoid({0})",
     "size": "{0}.shape[{1}]",
     "squeeze": "{0}.squeeze({1})",
     "sub": "{0} - {1}",
