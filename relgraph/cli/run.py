@@ -72,7 +72,7 @@ def _anchor_paths(config: DictConfig) -> None:
     """Make paths absolute, from the folder in which the command was given."""
     for key in (*INPUT_PATHS, "cache"):
         value = OmegaConf.select(config, key)
-        is_name = key.endswith(".weights") and not os.path.isfile(to_absolute_path(str(value)))
+        is_name = key.endswith((".weights", ".model")) and not os.path.isfile(to_absolute_path(str(value)))
         if value is not None and value is not False and not is_name and (key != "detections" or value not in SOURCES):
             OmegaConf.update(config, key, os.path.normpath(to_absolute_path(str(value))))
 

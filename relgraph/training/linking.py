@@ -135,8 +135,8 @@ class LinkObjective(Objective):
         ]
         tables: dict[str, list[BoxTable]] = {each.name: [] for each in episodes}
         self.trackers.reset()
-        for name, number, tracks in follow_together(self.trackers, episodes, quiet=True):
-            tables[name].append(tracks.table(number))
+        for name, number, found in follow_together(self.trackers, episodes, quiet=True):
+            tables[name].append(found.table(number))
         for episode in episodes:
             for tracks in (BoxTable.concatenate(tables[episode.name]), *_classic_tracks(episode, rng)):
                 if tracks.visibility.any() and (example := self._example(episode, _as_others_write(tracks, rng), rng)):
@@ -186,5 +186,10 @@ def _classic_tracks(episode: Sequence, rng: np.random.Generator) -> list[BoxTabl
 
 
 def _as_others_write(tracks: BoxTable, rng: np.random.Generator) -> BoxTable:
-    """Many trackers write no scores."""
+    """Many trackers write no scores, and many give an object a new identity after a gap."""
+    if rng.random() < 0.25:
+        tracks = tracks[np.lexsort((tracks.frames, tracks.ids))]
+        seen, returns = np.flatnonzero(tracks.visibility), np.zeros(len(tracks), bool)
+        returns[seen[1:]] = np.diff(tracks.frames[seen]) > rng.uniform(1, 15)
+        tracks = replace(tracks, ids=tracks.ids + returns.cumsum())
     return replace(tracks, scores=np.ones(len(tracks))) if rng.random() < 0.15 else tracks

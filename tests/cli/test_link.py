@@ -49,11 +49,11 @@ def test_a_job_is_marked_offline():
 def test_frames_give_the_linker_the_colours_of_seen_boxes(monkeypatch):
     given = []
     monkeypatch.setattr(linking, "link_tracks", lambda *a, **k: given.append((a[0], k)) or link_tracks(*a, **k))
-    write_crowd(20)
+    every = round(write_crowd(20).frame_rate / 3)
     assert run("track set --out out offline=true --render") == 0 and Path("out/crowd.mp4").exists()
     tracks, arguments = given[-1]
     rows = arguments["embedded_rows"]
-    assert rows.tolist() == np.flatnonzero((tracks.frames % 8 == 0) & (tracks.visibility != 0)).tolist() != []
+    assert rows.tolist() == np.flatnonzero((tracks.frames % every == 0) & (tracks.visibility != 0)).tolist() != []
     np.testing.assert_allclose(np.linalg.norm(arguments["embeddings"].astype(float), axis=1), 1, atol=0.01)
 
 

@@ -155,5 +155,5 @@ def _compare_looks(described: np.ndarray, trails: Trails, pieces: Pieces, links:
     appearance.embedding = mean(np.maximum(tails - reach, first[tails]), tails)
     made = described["same_track"][:, 1] > 0
     telling = made | (described["same_track"][:, 0] == 0)
-    appearance.learn(appearance.similarities(*links, later)[telling], made[telling])
-    appearance.describe(described, *links, later)
+    appearance.learn(appearance.similarities(links[0], links[1], later)[telling], made[telling])
+    appearance.describe(described, links[0], links[1], later)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
@@ -179,7 +179,7 @@ class Trails:
         return sums[np.minimum(stop, last[rows]) + 1] - sums[np.maximum(start, first[rows])]
 
 
-def squash(values: np.ndarray) -> np.ndarray:
+def squash(values: Any) -> np.ndarray:
     """Small values as they are, and large ones as logarithms."""
     return np.arcsinh(values, dtype=np.float32)
 
