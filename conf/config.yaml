@@ -15,7 +15,7 @@ interpolate: 0  # fill gaps of up to this many seconds afterwards, which makes a
 device: null  # of the relation network; by default the CPU, or a GPU for a step with hundreds of tracks
 
 # For `relgraph run` alone.
-job: null  # train, evaluate, train_and_evaluate or train_detector; the experiment says
+job: null  # train, evaluate, train_and_evaluate, train_detector or train_groups; the experiment says
 seed: 0
 threads: null  # torch's own choice
 cache: null  # for the detector's features and boxes; by default a folder that the sweep's jobs share; false keeps no features

@@ -1,15 +1,14 @@
-"""The group model and the tables of docs/relations.md: python experiments/groups.py DATA STAGE...
+"""The tables of docs/relations.md: python experiments/groups.py DATA STAGE...
 
-validate    train on one scene of fit/groups and score the other, both ways round
-train       train on both, and write the shipped weights
-test        score the shipped weights on test/groups and on simulated crowds
+validate    train twice, each time without one scene of fit/groups and half of fit/groups-cad, and score those
+test        score the shipped weights on test/groups, test/groups-cad and simulated crowds
 importance  score relation importance as a sign of company, on fit/groups
 """
 
 import argparse
 import json
-import tempfile
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import product
@@ -22,26 +21,27 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from relgraph.boxes import iou, visible_share
-from relgraph.checkpoint import shipped
 from relgraph.data.crowd import simulate_crowd
-from relgraph.data.sequence import Sequence
+from relgraph.data.sequence import Sequence, open_sequences
 from relgraph.data.simulated_detector import SimulatedDetector
 from relgraph.data.table import BoxTable
 from relgraph.files import replacing
 from relgraph.nn.group_model import GroupModel
 from relgraph.nn.relation_model import RelationModel
+from relgraph.pipeline.config import load_config
+from relgraph.pipeline.job import run_job
 from relgraph.relations import RelationObserver, find_groups
 from relgraph.relations.groups import LiveGroups
 from relgraph.relations.moments import MOMENT, moments_of
 from relgraph.tracking.run import track_sequence
 from relgraph.tracking.sort import SortTracker
 from relgraph.training.camera_simulation import IMAGE_SIZE, Camera, Walks, move_camera
-from relgraph.training.groups import Clip, GroupObjective, companion_pairs, draw_clip
-from relgraph.training.loop import fit
+from relgraph.training.group_clips import companion_pairs
+from relgraph.training.group_scenes import Scene
 
 RESULTS = Path(__file__).parent / "results" / "groups.json"
 CAMERA, FRAME_RATE = Camera(height=7, distance=22), 10  # as the data was drawn
-CLIPS, STEPS = 110, 900  # for each scene
+RUNS = Path("runs/groups-validation")
 
 Pairs = set[tuple[int, int]]
 
@@ -171,77 +171,78 @@ def live(view: View, model: GroupModel) -> np.ndarray:
 
 
 @cache
-def fit_scenes(data: Path) -> dict[str, Walks]:
-    return {folder.name: Walks.read(folder, CAMERA) for folder in sorted((data / "fit/groups").iterdir())}
+def scenes(folder: Path) -> dict[str, Scene]:
+    return {sequence.name: Scene.read(sequence) for sequence in open_sequences(folder, truth=True)}
 
 
 @cache
-def fit_views(data: Path, name: str) -> dict[str, View]:
-    return views(fit_scenes(data)[name])
+def drawn_views(folder: Path, name: str) -> dict[str, View]:
+    return views(scenes(folder)[name].walks(CAMERA))
 
 
 @cache
-def clips(data: Path, name: str) -> list[Clip]:
-    return [draw_clip(fit_scenes(data)[name], np.random.default_rng([*name.encode(), n])) for n in range(CLIPS)]
+def real_view(folder: Path, name: str) -> View:
+    return View.of(*vars(scenes(folder)[name]).values())
 
 
-def trained(data: Path, names: list[str]) -> GroupModel:
-    torch.manual_seed(0)
-    model = GroupModel()
-    objective = GroupObjective(model, [clip for name in names for clip in clips(data, name)])
-    with tempfile.TemporaryDirectory() as folder:
-        fit(objective, STEPS * len(names), Path(folder), trainer={"enable_progress_bar": False, "accelerator": "cpu"})
-    return model.eval()
+def gather(part: Path, names: Container[str] | None = None) -> dict[str, list[View]]:
+    """The views of each kind, of these scenes of ``fit`` or ``test``, or of all."""
+    kinds = defaultdict(list)
+    for name in scenes(part / "groups"):
+        if names is None or name in names:
+            for kind, view in drawn_views(part / "groups", name).items():
+                kinds[kind].append(view)
+    cad = part / "groups-cad"
+    return kinds | {"Social-CAD": [real_view(cad, name) for name in scenes(cad) if names is None or name in names]}
 
 
-def compare(data: Path, names: list[str], model: GroupModel, unseen: dict[str, View]) -> dict[str, dict[str, float]]:
-    """The model, and the rule as tuned on the model's training scenes: as given, and in the same kind of view."""
-    rows, fixed = {}, tune_rule([fit_views(data, name)["as given"] for name in names])
-    for kind, view in unseen.items():
-        settings = tune_rule([fit_views(data, name)[kind] for name in names])
+def compare(model: GroupModel, seen: dict[str, list[View]], unseen: dict[str, list[View]]) -> dict[str, dict]:
+    """Counts for the model, and for the rule as tuned on the scenes seen: as given, and in the same kind of view."""
+    rows, fixed = {}, tune_rule(seen["as given"])
+    for kind, examples in unseen.items():
         rows[kind] = {
-            "rule": f1(rule(view, *fixed)),
-            "rule for the view": f1(rule(view, *settings)),
-            "model": f1(hindsight(view, model)),
+            "rule": sum(rule(view, *fixed) for view in examples),
+            "model": sum(hindsight(view, model) for view in examples),
         }
-    rows["as given"]["live, by frame"] = f1(live(unseen["as given"], model))
+        if kind in seen:
+            settings = fixed if kind == "as given" else tune_rule(seen[kind])
+            rows[kind]["rule for the view"] = sum(rule(view, *settings) for view in examples)
+        if kind in ("as given", "Social-CAD"):
+            rows[kind]["live, by frame"] = sum(live(view, model) for view in examples)
     return rows
+
+
+def scored(rows: dict[str, dict]) -> dict[str, dict[str, float]]:
+    return {kind: {method: f1(counts) for method, counts in row.items()} for kind, row in rows.items()}
 
 
 def validate(data: Path) -> dict:
-    rows = {}
-    for left_out in fit_scenes(data):
-        names = [name for name in fit_scenes(data) if name != left_out]
-        scores = compare(data, names, trained(data, names), fit_views(data, left_out))
-        rows |= {f"{left_out}, {kind}": row for kind, row in scores.items()}
-    return rows
-
-
-def train(data: Path) -> dict:
-    model = trained(data, list(fit_scenes(data)))
-    model.save(shipped("groups"))
-    return {"model": {"parameters": sum(parameter.numel() for parameter in model.parameters())}}
+    drawn, real = list(scenes(data / "fit/groups")), list(scenes(data / "fit/groups-cad"))
+    rows, halves = {}, []
+    for fold, left_out in enumerate(drawn):
+        held = [left_out, *real[fold :: len(drawn)]]
+        config = load_config(["experiment=groups", f"data.root={data}", f"data.hold_out=[{','.join(held)}]"])
+        model = GroupModel.load(run_job(config, RUNS / left_out).result["weights"])
+        counts = compare(model, gather(data / "fit", {*drawn, *real} - {*held}), gather(data / "fit", held))
+        halves.append(counts.pop("Social-CAD"))
+        rows |= {f"{left_out}, {kind}": row for kind, row in counts.items()}
+    return scored(rows | {"Social-CAD": {method: sum(half[method] for half in halves) for method in halves[0]}})
 
 
 def test(data: Path) -> dict:
-    model, names = GroupModel.load(), list(fit_scenes(data))
-    rows = compare(data, names, model, views(Walks.read(data / "test/groups/zara01", CAMERA)))
     crowds = [simulate_crowd(seed, frames=450) for seed in range(5)]
     simulated = [View.of(crowd.sequence.truth, crowd.sequence.frame_rate, crowd.groups) for crowd in crowds]
-    settings = tune_rule([fit_views(data, name)["as given"] for name in names])
-    rows["simulated crowds"] = {
-        "rule": f1(sum(rule(view, *settings) for view in simulated)),
-        "model": f1(sum(hindsight(view, model) for view in simulated)),
-    }
-    return rows
+    unseen = gather(data / "test") | {"simulated crowds": simulated}
+    return scored(compare(GroupModel.load(), gather(data / "fit"), unseen))
 
 
 def importance(data: Path) -> dict:
     """The F1 of pairs ranked by their summed importance over their shared time, at the scene's own best threshold."""
     torch.manual_seed(0)
-    rows: dict[str, dict[str, float]] = {name: {} for name in fit_scenes(data)}
+    walks = {name: scene.walks(CAMERA) for name, scene in scenes(data / "fit/groups").items()}
+    rows: dict[str, dict[str, float]] = {name: {} for name in walks}
     for (label, model), name in product({"trained": RelationModel.load(), "untrained": RelationModel()}.items(), rows):
-        view = View.of(fit_scenes(data)[name].project(CAMERA, 2.5), 2.5, fit_scenes(data)[name].groups)
+        view = View.of(walks[name].project(CAMERA, 2.5), 2.5, walks[name].groups)
         observer, frames, edges = (
             RelationObserver(view.frame_rate, model=model, groups=False),
             np.unique(view.tracks.frames),
@@ -263,9 +264,9 @@ def importance(data: Path) -> dict:
 
 
 def main() -> None:
-    stages = {stage.__name__: stage for stage in (validate, train, test, importance)}
+    stages = {stage.__name__: stage for stage in (validate, test, importance)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path, help="the folder with fit/groups and test/groups")
+    parser.add_argument("data", type=Path, help="the folder with fit and test")
     parser.add_argument("stages", nargs="+", choices=stages)
     args = parser.parse_args()
     for name in args.stages:

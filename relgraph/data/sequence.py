@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 DEFAULT_FRAME_RATE = 30.0
 BOX_SUFFIXES = (".txt", ".csv", ".tsv")
+OTHER_TABLES = (".dat", ".json", ".xls", ".xlsx")  # the reader says what to do with these
 DETECTIONS_FILE, TRUTH_FILE = "det/det.txt", "gt/gt.txt"
 
 
@@ -46,6 +47,7 @@ class Sequence:
         times: Each frame's time in seconds, when the frames are not evenly spaced.
         class_names: The name of each class number that has one, in its detections and so in its tracks.
         truth_names: The same for its ground truth, which may number the classes in another way.
+        folder: Where it lies, if it was opened from MOTChallenge's layout with its footage and detections.
     """
 
     name: str
@@ -58,6 +60,7 @@ class Sequence:
     times: np.ndarray | None = None
     class_names: Mapping[int, str] = field(default_factory=dict)
     truth_names: Mapping[int, str] = field(default_factory=dict)
+    folder: Path | None = None
 
     @property
     def mot_rules(self) -> bool:
@@ -128,6 +131,26 @@ def open_truth(source: str | Path) -> list[Sequence]:
     return sequences
 
 
+def open_boxes(path: Path, frame_rate: float | None = None, needs_ids: bool = False) -> Sequence:
+    """A box file as the detections of a sequence, with what its side file says."""
+    detections, names = read_labelled(path, needs_ids)
+    if kept := ResultInfo.read(path):
+        if not kept.complete:
+            log.warning("%s is partial: the run that wrote it stopped after frame %d", path, kept.frames.stop - 1)
+        sequence = _described(path.stem, kept, frame_rate)
+        return replace(sequence, detections=detections, class_names=kept.class_names | names)
+    frames = range(detections.frames.min(), detections.frames.max() + 1) if len(detections) else range(1, 1)
+    return Sequence(path.stem, _frame_rate(path.stem, frame_rate), frames, detections=detections, class_names=names)
+
+
+def track_files(source: str | Path) -> list[Path]:
+    """``source`` if it is a file, or else the box files in it."""
+    source = _existing(source)
+    if files := [source] if source.is_file() else _box_files(source):
+        return files
+    raise InputError(f"{source} holds no files of tracks, whose names end in {', '.join(BOX_SUFFIXES)}")
+
+
 def whole_result(path: Path) -> ResultInfo | None:
     """What is known of a result file, which must not be the part that an interrupted run left."""
     kept = ResultInfo.read(path)
@@ -167,21 +190,8 @@ def _box_files(folder: Path) -> list[Path]:
 def _open_file(path: Path, frame_rate: float | None) -> Sequence:
     if path.suffix.lower() in IMAGE_SUFFIXES:
         return _open_images(path.stem, [path], frame_rate)
-    if path.suffix.lower() in (
-        *BOX_SUFFIXES,
-        ".dat",
-        ".json",
-        ".xls",
-        ".xlsx",
-    ):  # the reader says what to do with these
-        detections, names = read_labelled(path)
-        if kept := ResultInfo.read(path):
-            if not kept.complete:
-                log.warning("%s is partial: the run that wrote it stopped after frame %d", path, kept.frames.stop - 1)
-            sequence = _described(path.stem, kept, frame_rate)
-            return replace(sequence, detections=detections, class_names=kept.class_names | names)
-        frames = range(detections.frames.min(), detections.frames.max() + 1) if len(detections) else range(1, 1)
-        return Sequence(path.stem, _frame_rate(path.stem, frame_rate), frames, detections=detections, class_names=names)
+    if path.suffix.lower() in BOX_SUFFIXES + OTHER_TABLES:
+        return open_boxes(path, frame_rate)
     from relgraph.data.video import VideoFile
 
     video = VideoFile.open(path)
@@ -212,7 +222,7 @@ def _open_folder(folder: Path, frame_rate: float | None, with_truth: bool) -> Se
     frames = _frame_numbers(name, len(images) or info.length, detections, truth)
     size = info.image_size or (footage.size if footage else None)
     rate = _frame_rate(name, frame_rate, info.frame_rate)
-    return Sequence(name, rate, frames, size, footage, detections, truth, class_names=names, truth_names=true_names)
+    return Sequence(name, rate, frames, size, footage, detections, truth, None, names, true_names, folder)
 
 
 def _frame_numbers(name: str, length: int | None, *tables: BoxTable | None) -> range:

@@ -13,6 +13,7 @@ import torch
 from filelock import FileLock
 from hydra.utils import get_method
 
+from relgraph.data.group_labels import groups_file
 from relgraph.errors import InputError
 from relgraph.pipeline.config import INPUT_PATHS, Config
 from relgraph.pipeline.parts import Pipeline
@@ -25,7 +26,7 @@ from relgraph.training.loop import RESUME_FILE, WorkerDone, is_first_process
 
 log = logging.getLogger(__name__)
 
-JOBS = ("train", "evaluate", "train_and_evaluate", "train_detector")
+JOBS = ("train", "evaluate", "train_and_evaluate", "train_detector", "train_groups")
 
 
 def run_job(config: Config, folder: str | Path, cache: str | Path | None = None) -> Record:
@@ -45,7 +46,7 @@ def run_job(config: Config, folder: str | Path, cache: str | Path | None = None)
             corpus = _open_data(config)
             # Its settings decide a simulated crowd, whose checksums differ from one processor to another.
             same_crowd = earlier.inputs if earlier and is_simulated(config) else None
-            record.inputs = (same_crowd or corpus.describe()) | _file_checksums(config)
+            record.inputs = (same_crowd or corpus.describe()) | _file_checksums(config, corpus)
         except Exception as error:
             if earlier is None:  # data that is out of reach for now takes nothing from what was done with it
                 _note_failure(record, folder, error)
@@ -106,8 +107,10 @@ def _open_data(config: Config) -> Corpus:
     return corpus.without(held) if trains else corpus
 
 
-def _file_checksums(config: Config) -> dict[str, str]:
+def _file_checksums(config: Config, corpus: Corpus) -> dict[str, str]:
     paths = {key: Path(value) for key, value in flatten(config).items() if key in INPUT_PATHS and value}
+    if config["job"] == "train_groups":
+        paths |= {f"groups of {sequence.name}": groups_file(sequence) for sequence in corpus.training}
     return {key: checksum([path.read_bytes()]) for key, path in paths.items() if path.is_file()}
 
 
@@ -138,6 +141,8 @@ def _train(
         defaults = {name: known[name].default for name in config["train"] if name in known}
         return {"weights": str(path), "schedule": defaults | settings}
 
+    if config["job"] == "train_groups":
+        return call("groups.train_groups", settings, corpus.shares)
     if config["job"] == "train_detector":
         if blind := [sequence.name for sequence in corpus.training if sequence.footage is None]:
             raise InputError(f"{blind[0]} has no images to train a detector on")

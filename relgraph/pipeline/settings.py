@@ -15,8 +15,8 @@ from relgraph.record import flatten
 WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 TYPES = {  # of the settings outside the tracker's, which have the types of their defaults
     bool: ("model.edges", "model.scene", "model.encoder", "detector.float32"),
-    int: ("model.channels", "detector.size", "train.steps", "train.batch_size", "train.clip_length"),
-    float: ("model.d_th", "train.learning_rate", "train.fresh_episodes"),
+    int: ("model.channels", "detector.size", "train.steps", "train.batch_size", "train.clip_length", "train.clips"),
+    float: ("model.d_th", "train.learning_rate", "train.fresh_episodes", "train.simulated"),
     str: ("detector.weights", "detector.architecture", "detector.device", "device", "train.photos", "train.backbone"),
 }
 

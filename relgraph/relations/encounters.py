@@ -7,9 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.special import expit
 
-from relgraph.nn.group_model import HISTORY_FEATURES, PAIR_FEATURES, PERSON_FEATURES
+from relgraph.nn.group_model import PAIR_FEATURES, PERSON_FEATURES
 from relgraph.relations.moments import MOMENT, Moment
+from relgraph.relations.rule import motion_margins
+from relgraph.relations.surroundings import SURROUNDINGS, surroundings
 from relgraph.relations.viewpoint import View, Viewpoint
 from relgraph.tracking.table import Table
 
@@ -17,6 +20,7 @@ REACH = 1.6  # how far apart the feet of two people in an encounter can be
 NEIGHBOURS = 8  # at most, for each person
 PATIENCE = 6  # moments for which a person or an encounter outlasts a gap
 PACE_SECONDS, CENSUS_SECONDS = 2.0, 120.0  # the memories of running means
+CLEAR_MARGIN = 4  # log-odds by which most companions of two satisfy the rule
 LONG = 30  # moments; longer times all look the same
 
 Columns = dict[str, np.ndarray]
@@ -55,6 +59,12 @@ class Encounters:
             formation=np.zeros(2),  # the running mean of that
             parting=np.zeros(2),  # the running mean of its change in a second
             sums=np.zeros(5),  # of the distance, of three measures of its change, and of the speed
+            gaps=np.zeros(3),  # the sums of the offset and of the log of the ratio of the heights
+            squares=np.zeros(3),  # and of their squares
+            paces=np.zeros(6),  # the sums of what :func:`_compare_paces` returns
+            surroundings=np.zeros(SURROUNDINGS),  # and of what :func:`surroundings` does
+            swerves=np.zeros(2),  # the sums of the mean square of their changes of pace, and of the product of those
+            nearness=0.0,  # the sum of the log of their height over the scene's mean
             view=np.zeros(2),
             crowding=0.0,  # the scene's mean number of neighbours
             evidence=np.zeros(channels, np.float32),
@@ -79,6 +89,7 @@ class Encounters:
         view = self.viewpoint.update(y2, height, jerk)
         ground = np.array([1, view.depth])
         pace = self.people.pace[people] / height[:, None] * ground
+        swerve = velocity / height[:, None] * ground - pace
         pairs = _near_pairs(feet * [1, min(view.depth, 2.5)], height)
         rows = self._meet(moment, pairs, self.people.born[people])
         self.census = self.census * (1 - MOMENT / CENSUS_SECONDS) + (pairs.size, len(people))
@@ -86,12 +97,14 @@ class Encounters:
 
         person_features = np.empty((len(people), PERSON_FEATURES), np.float32)
         person_features[:, :2] = 2 * pace
-        person_features[:, 2:4] = 4 * (velocity / height[:, None] * ground - pace)
-        person_features[:, 4] = _duration(self.people.steps[people])
+        person_features[:, 2:4] = 4 * swerve
+        person_features[:, 4] = duration(self.people.steps[people])
         person_features[:, 5] = np.bincount(pairs.ravel(), minlength=len(people)) / 4
         pair_features = self._move_pairs(
             rows, moment.times[pairs].mean(0), feet[pairs], height[pairs], pace[pairs], view
         )
+        self.table.swerves[rows] += np.column_stack([(swerve[pairs] ** 2).mean(0).sum(1), swerve[pairs].prod(0).sum(1)])
+        self._look_around(rows, pairs, len(people), view)
         return MomentGraph(np.arcsinh(person_features), pairs, pair_features, rows)
 
     def _move_people(self, moment: Moment, feet: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -141,52 +154,40 @@ class Encounters:
         vectors = np.stack([offset, parting, table.parting[rows], offset - table.formation[rows]], axis=1) * ground
         lengths, speed = np.linalg.norm(vectors, axis=2), np.linalg.norm(pace, axis=2)
         table.sums[rows] += np.column_stack([lengths, speed.mean(0)])
+        gaps = np.column_stack([offset, np.log(height[1] / height[0])])
+        table.gaps[rows] += gaps
+        table.squares[rows] += gaps**2
+        table.nearness[rows] += np.log(height.mean(0) / view.height)
+        paces = _compare_paces(pace, vectors[:, 0], table.parting[rows])
+        table.paces[rows] += paces
         features = np.empty((len(rows), PAIR_FEATURES), np.float32)
         features[:, :4] = lengths * [3, 8, 12, 8]
-        features[:, 4:7] = np.abs(vectors[:, :3, 0]) * [
-            3,
-            8,
-            12,
-        ]  # across the image, which no guess at the camera affects
+        features[:, 4:7] = np.abs(vectors[:, :3, 0]) * [3, 8, 12]  # across the image, whatever the camera's angle
         features[:, 7] = 3 * speed.mean(0)
-        features[:, 8] = (
-            3 * np.abs((vectors[:, 0] * pace.mean(0)).sum(1)) / (speed.mean(0) + 0.1)
-        )  # in file, or abreast
-        features[:, 9] = 1 + (pace[0] * pace[1]).sum(1) / (speed.prod(0) + 0.01)
+        features[:, 8:10] = paces[:, [3, 2]] * [3, 1]
         features[:, 10] = 2 / count
         features[:, :11] = np.arcsinh(features[:, :11]) - 1
         features[:, 11:] = view.features
         return features
 
+    def _look_around(self, rows: np.ndarray, pairs: np.ndarray, people: int, view: View) -> None:
+        """Compare each pair with its neighbours, by where they have lately stood and how they have moved."""
+        table, ground = self.table, np.array([1, view.depth])
+        distance, parting = np.linalg.norm(np.stack([table.formation[rows], table.parting[rows]]) * ground, axis=2)
+        affinity = expit((motion_margins(distance, parting, table.view[rows, 1]).min(1) - CLEAR_MARGIN) / 2)
+        table.surroundings[rows] += surroundings(pairs, distance, affinity, people)
 
-def history_features(encounters: Columns, last_seen: np.ndarray | None = None, end: float = np.inf) -> np.ndarray:
-    """How long and how close each encounter was, and how long its people were in view before and after it.
 
-    Args:
-        encounters: Columns of :attr:`Encounters.table`.
-        last_seen: With hindsight, the last moment of both people, ``(P, 2)``.
-        end: With hindsight, the last moment of the video.
+def _compare_paces(pace: np.ndarray, offset: np.ndarray, parting: np.ndarray) -> np.ndarray:
+    """The slower speed, the speeds' difference, the headings' agreement, the gaps in file and abreast, and the drift.
+
+    The drift is the change of the offset across the image, which no guess at the camera affects.
     """
-    born, first, last, count = (encounters[name] for name in ("born", "first", "last", "count"))
-    features = np.zeros((len(first), HISTORY_FEATURES), np.float32)
-    features[:, :4] = _duration(np.column_stack([count, first - born.max(1), np.ptp(born, axis=1), born.max(1)]))
-    features[:, 4] = 2 * count / (last - first + 1) - 2
-    features[:, 5] = 4 * shared_time(encounters) - 2
-    features[:, 6:11] = np.log(encounters["sums"] / count[:, None] * [2, 5, 7, 7, 2] + 0.1) * [2, 1.5, 1.5, 1, 1]
-    features[:, 11:13] = encounters["view"]
-    if last_seen is not None:
-        features[:, 13] = 1
-        after = [last_seen.min(1) - last, np.ptp(last_seen, axis=1), end - last_seen.min(1)]
-        features[:, 14:17] = _duration(np.column_stack(after))
-        features[:, 17] = 4 * shared_time(encounters, last_seen) - 2
-    return features
-
-
-def shared_time(encounters: Columns, last_seen: np.ndarray | None = None) -> np.ndarray:
-    """Each encounter's share of the time in which either of its people was in view: so far, or with hindsight."""
-    before = np.minimum(encounters["first"] - encounters["born"].min(1), LONG)
-    after = 0 if last_seen is None else np.minimum(last_seen.max(1) - encounters["last"], LONG)
-    return encounters["count"] / (before + encounters["count"] + after)
+    speed, heading = np.linalg.norm(pace, axis=2), pace.mean(0)
+    agreement = 1 + (pace[0] * pace[1]).sum(1) / (speed.prod(0) + 0.01)
+    along, aside = (offset * heading).sum(1), offset[:, 0] * heading[:, 1] - offset[:, 1] * heading[:, 0]
+    in_file, abreast = np.abs([along, aside]) / (speed.mean(0) + 0.1)
+    return np.column_stack([speed.min(0), np.ptp(speed, axis=0), agreement, in_file, abreast, np.abs(parting[:, 0])])
 
 
 def _near_pairs(points: np.ndarray, height: np.ndarray) -> np.ndarray:
@@ -204,5 +205,6 @@ def _rate(samples: np.ndarray, seconds: np.ndarray) -> np.ndarray:
     return np.maximum(1 / np.maximum(samples, 1)[:, None], np.minimum(seconds / PACE_SECONDS, 1))
 
 
-def _duration(moments: np.ndarray) -> np.ndarray:
+def duration(moments: np.ndarray) -> np.ndarray:
+    """A number of moments on the network's scale."""
     return np.log1p(np.minimum(moments, LONG)) / 1.5 - 1

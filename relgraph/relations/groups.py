@@ -1,8 +1,8 @@
 """Who walks with whom: live, from the past alone, or with hindsight over a whole file."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,17 +10,20 @@ import torch
 from scipy.special import expit
 
 from relgraph.data.boxfile import repeated_identity
+from relgraph.data.sequence import Sequence
 from relgraph.data.table import BoxTable
 from relgraph.errors import InputError
 from relgraph.nn import EncoderState
 from relgraph.nn.group_model import GroupModel, both_ways
-from relgraph.relations.encounters import Columns, Encounters, history_features, shared_time
+from relgraph.relations.encounters import Columns, Encounters
 from relgraph.relations.grouping import Grouping
+from relgraph.relations.history import Hindsight, history_features
 from relgraph.relations.moments import Moment, average, moment_number, moments_of
-from relgraph.relations.prior import temper
+from relgraph.relations.stays import Stay, find_stays
 from relgraph.tracking.detections import Detections
 
 LOYALTY = 1.0  # live, how far the log-odds of a pair in one group may fall below zero before it parts
+TICKS = 100_000  # a second
 
 
 class EncounterScorer:
@@ -46,11 +49,10 @@ class EncounterScorer:
         return ended
 
     @torch.inference_mode()
-    def log_odds(self, encounters: Columns, last_seen: np.ndarray | None = None, end: float = math.inf) -> np.ndarray:
-        """That each encounter is between companions: so far, or with what :func:`hindsight` returns."""
+    def log_odds(self, encounters: Columns, hindsight: Hindsight | None = None) -> np.ndarray:
+        """That each encounter is between companions: so far, or with hindsight."""
         evidence = encounters["evidence"] / encounters["count"][:, None].astype(np.float32)
-        logits = self.model.logits(*map(torch.from_numpy, (evidence, history_features(encounters, last_seen, end))))
-        return temper(logits.numpy(), encounters, shared_time(encounters, last_seen))
+        return self.model.logits(*map(torch.from_numpy, (evidence, history_features(encounters, hindsight)))).numpy()
 
 
 class LiveGroups:
@@ -99,8 +101,17 @@ def find_groups(tracks: BoxTable, frame_rate: float, model: GroupModel | None = 
     tracks = tracks[Detections.unlabelled(tracks.boxes).usable()]
     scorer, moments = EncounterScorer(model or GroupModel.load()), list(moments_of(tracks, frame_rate))
     encounters = concatenate([*map(scorer.step, moments), scorer.encounters.end(math.inf)])
-    probabilities = expit(scorer.log_odds(encounters, *hindsight(encounters, moments)))
-    return _in_frames(_stays(encounters, probabilities), tracks, frame_rate)
+    probabilities = expit(scorer.log_odds(encounters, Hindsight.of(encounters, moments)))
+    return _in_frames(find_stays(encounters, probabilities), tracks, frame_rate)
+
+
+def find_sequence_groups(tracks: BoxTable, sequence: Sequence) -> pd.DataFrame:
+    """:func:`find_groups` at a sequence's own times. Uneven frames are numbered by a fast clock meanwhile."""
+    if sequence.times is None:
+        return find_groups(tracks, sequence.frame_rate)
+    ticks = np.rint(sequence.seconds(tracks.frames) * TICKS).astype(np.int64)
+    groups, frames = find_groups(replace(tracks, frames=ticks), TICKS), dict(zip(ticks, tracks.frames, strict=True))
+    return groups.assign(first_frame=groups["first_frame"].map(frames), last_frame=groups["last_frame"].map(frames))
 
 
 def concatenate(parts: list[Columns]) -> Columns:
@@ -108,32 +119,7 @@ def concatenate(parts: list[Columns]) -> Columns:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def hindsight(encounters: Columns, moments: list[Moment]) -> tuple[np.ndarray, int]:
-    """The last moment of each encounter's two people, and the last of all."""
-    last_seen = {person: moment.number for moment in moments for person in moment.ids.tolist()}
-    of_pairs = np.array([last_seen[person] for person in encounters["ids"].ravel().tolist()]).reshape(-1, 2)
-    return of_pairs, max(last_seen.values(), default=0)
-
-
-def _stays(encounters: Columns, probabilities: np.ndarray) -> Iterable[tuple[int, int, int, int]]:
-    """Regroup whenever an encounter starts or ends. Yields a group, a person, a first moment and one past the last."""
-    changes: dict[int, dict[tuple[int, int], float]] = defaultdict(dict)
-    columns = (encounters["ids"], encounters["first"], encounters["last"], probabilities)
-    for (one, other), first, last, probability in zip(*(column.tolist() for column in columns), strict=True):
-        changes[first][one, other], changes[last + 1][one, other] = probability, 0
-    grouping = Grouping()
-    current: dict[tuple[int, int], float] = {}
-    since: dict[tuple[int, int], int] = {}
-    for now in sorted(changes):
-        current = {pair: probability for pair, probability in (current | changes[now]).items() if probability}
-        members = grouping.update(current).items()
-        yield from (
-            (group, person, first, now) for (person, group), first in since.items() if (person, group) not in members
-        )
-        since = {member: since.get(member, now) for member in members}
-
-
-def _in_frames(stays: Iterable[tuple[int, int, int, int]], tracks: BoxTable, frame_rate: float) -> pd.DataFrame:
+def _in_frames(stays: Iterable[Stay], tracks: BoxTable, frame_rate: float) -> pd.DataFrame:
     """Each stay from the first to the last frame in it in which the person has a box."""
     tracks = tracks[np.lexsort((tracks.frames, tracks.ids))]
     numbers = moment_number((tracks.frames - min(tracks.frames, default=0)) / frame_rate)

@@ -12,14 +12,15 @@ USUAL_GROWTH = 0.25  # assumed until people have been seen at several depths
 
 
 class View(NamedTuple):
-    """How much more ground a pixel covers up the image than across it, and how unsteadily the boxes move."""
+    """How much more ground a pixel covers up the image than across it, how unsteady the boxes are, and how tall."""
 
     depth: float
     jitter: float
+    height: float
 
     @property
     def features(self) -> np.ndarray:
-        """Both, on the network's scale."""
+        """The first two, on the network's scale."""
         return np.log([self.depth / 2.5, 7 * self.jitter + 0.1])
 
 
@@ -40,4 +41,4 @@ class Viewpoint:
         mean_feet, mean_height, square, product = self.sums[1:5] / self.sums[0]
         prior = 0.01 * mean_height**2
         growth = (product - mean_feet * mean_height + prior * USUAL_GROWTH) / (square - mean_feet**2 + prior)
-        return View(min(max(USUAL_DISTANCE * growth, 1), 7), (self.sums[5] + 0.5) / (self.sums[6] + 3))
+        return View(min(max(USUAL_DISTANCE * growth, 1), 7), (self.sums[5] + 0.5) / (self.sums[6] + 3), mean_height)

@@ -1,13 +1,11 @@
 """Walks on the ground, filmed again through any camera and spoiled as a tracker would degrade them."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from relgraph.data.sequence import open_truth
 from relgraph.data.table import BoxTable
 
 IMAGE_SIZE = np.array([1920, 1080])
@@ -51,14 +49,11 @@ class Walks:
     groups: list[list[int]]
 
     @classmethod
-    def read(cls, folder: Path, camera: Camera) -> Self:
-        """From a sequence that ``camera`` filmed, with a ``groups.txt`` that lists one group's ids on each line."""
-        (sequence,) = open_truth(folder)
-        assert sequence.truth is not None
-        truth = sequence.truth[sequence.truth.frames.argsort(kind="stable")]
-        rows = np.column_stack([(truth.frames - 1) / sequence.frame_rate, camera.ground(truth.boxes)])
-        groups = [list(map(int, line.split())) for line in (folder / "groups.txt").read_text().splitlines()]
-        return cls({person: rows[truth.ids == person] for person in np.unique(truth.ids).tolist()}, groups)
+    def of(cls, tracks: BoxTable, frame_rate: float, groups: list[list[int]], camera: Camera) -> Self:
+        """From tracks that ``camera`` filmed."""
+        tracks = tracks[tracks.frames.argsort(kind="stable")]
+        rows = np.column_stack([(tracks.frames - 1) / frame_rate, camera.ground(tracks.boxes)])
+        return cls({person: rows[tracks.ids == person] for person in np.unique(tracks.ids).tolist()}, groups)
 
     def project(
         self, camera: Camera, frame_rate: float, turn: float = 0, statures: np.ndarray | None = None
@@ -82,8 +77,8 @@ def move_camera(tracks: BoxTable, frame_rate: float, rng: np.random.Generator) -
     """Add a pan, a zoom and a shake."""
     ticks = tracks.frames - tracks.frames.min()
     length, height = ticks.max() + 1, np.median(tracks.boxes[:, 3] - tracks.boxes[:, 1])
-    pan = _wander(rng, (length, 3), rng.uniform(1, 4) * frame_rate) * rng.uniform(0, [2.5, 0.5, 0.15])
-    shake = _wander(rng, (length, 2), 0.15 * frame_rate) * rng.uniform(0, 0.06)
+    pan = wander(rng, (length, 3), rng.uniform(1, 4) * frame_rate) * rng.uniform(0, [2.5, 0.5, 0.15])
+    shake = wander(rng, (length, 2), 0.15 * frame_rate) * rng.uniform(0, 0.06)
     shift, zoom, centre = np.tile(pan[:, :2] + shake, 2) * height, np.exp(pan[:, 2:]), np.tile(IMAGE_SIZE / 2, 2)
     return replace(tracks, boxes=(tracks.boxes - centre) * zoom[ticks] + centre + shift[ticks])
 
@@ -91,15 +86,15 @@ def move_camera(tracks: BoxTable, frame_rate: float, rng: np.random.Generator) -
 def degrade(tracks: BoxTable, frame_rate: float, level: float, rng: np.random.Generator) -> BoxTable:
     """Jitter projected boxes, cut gaps and break identities. A ``level`` of 1 is a weak tracker in a crowd."""
     count, size = len(tracks), np.tile(tracks.boxes[:, 2:] - tracks.boxes[:, :2], 2)
-    noise = 0.7 * rng.normal(size=(count, 4)) + _wander(rng, (count, 4), rng.uniform(0.1, 0.8) * frame_rate)
+    noise = 0.7 * rng.normal(size=(count, 4)) + wander(rng, (count, 4), rng.uniform(0.1, 0.8) * frame_rate)
     boxes = tracks.boxes + level * size * noise.clip(-3, 3) * [0.09, 0.04, 0.09, 0.04] * rng.uniform(0.3, 1.2)
-    seen = _wander(rng, (count, 1), 0.6 * frame_rate)[:, 0] < 3 - 2.2 * level * rng.uniform(0.5, 1)
+    seen = wander(rng, (count, 1), 0.6 * frame_rate)[:, 0] < 3 - 2.2 * level * rng.uniform(0.5, 1)
     breaks = np.cumsum(rng.random(count) < level * rng.uniform(0, 0.12) / frame_rate)
     starts = np.diff(tracks.ids, prepend=-1) != 0
     piece: np.ndarray = breaks - np.maximum.accumulate(breaks * starts)
     return replace(tracks, boxes=boxes, ids=tracks.ids * FRAGMENTS + piece)[seen]
 
 
-def _wander(rng: np.random.Generator, shape: tuple[int, int], frames: float) -> np.ndarray:
+def wander(rng: np.random.Generator, shape: tuple[int, int], frames: float) -> np.ndarray:
     """Noise of about unit size that changes over so many frames."""
     return gaussian_filter1d(rng.normal(size=shape), frames, axis=0) * np.sqrt(max(3.5 * frames, 1))

@@ -1,66 +1,64 @@
-"""Training the group model on clips: stretches of real walks, each through another camera and another tracker."""
+"""Training the group model on labelled scenes and simulated ones, each seen again in many ways."""
 
-import math
-from collections.abc import Sequence
-from itertools import combinations
-from typing import NamedTuple
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, dropout, pad
 
-from relgraph.data.table import BoxTable
-from relgraph.nn.group_model import GroupModel, both_ways
-from relgraph.relations.encounters import Encounters, history_features
-from relgraph.relations.groups import concatenate, hindsight
-from relgraph.relations.moments import moments_of
-from relgraph.training.camera_simulation import FRAGMENTS, Camera, Walks, degrade, move_camera
-from relgraph.training.loop import Objective
+from relgraph.data.sequence import Sequence
+from relgraph.errors import InputError
+from relgraph.nn.features import by_name
+from relgraph.nn.group_model import HISTORY, RULE_UNIT, GroupModel, both_ways
+from relgraph.tracking.settings import check_range
+from relgraph.training.camera_simulation import Camera
+from relgraph.training.group_clips import Clip, join, record
+from relgraph.training.group_scenes import Source, labelled_source, simulated_source
+from relgraph.training.loop import Objective, fit
 
-CLIP_SIZE = 16_000  # points on paths
-BLIND = 0.6  # the share of clips seen without embeddings, which would otherwise learn the scenes by heart
-FRAME_RATES = (2, 4, 5, 7, 10, 10, 12, 15)  # faster ones only average more of the jitter away
+log = logging.getLogger(__name__)
 
-
-class Clip(NamedTuple):
-    """All moments of a clip as one graph. Its pairs are sorted by encounter, then by time."""
-
-    person_features: Tensor
-    ids: Tensor
-    moments: Tensor
-    pairs: Tensor
-    pair_features: Tensor
-    encounter: Tensor
-    elapsed: Tensor  # of each pair: its encounter's moments so far
-    live_history: Tensor
-    history: Tensor  # of each encounter, with hindsight
-    companions: Tensor
+BLIND = 0.75  # the share of batches seen without embeddings, which would otherwise learn the scenes by heart
+NOISE = 0.4  # on the features, to the same end
+LESS_NOISE = {"view": 0.1, "crowding": 0.1, "rule": 0.1}  # on those that no other feature can stand in for
+COMPANION_WEIGHT = 0.9  # against a stranger's, since one false link between two parties makes many false pairs
+ATTEMPTS = 100  # at a clip with an encounter
 
 
 class GroupObjective(Objective):
     """Asks of every encounter whether it is between companions: at each of its moments, and with hindsight."""
 
-    def __init__(self, model: GroupModel, clips: Sequence[Clip], learning_rate: float = 0.01) -> None:
+    def __init__(self, model: GroupModel, clips: list[Clip], batch_size: int = 1, learning_rate: float = 0.01) -> None:
         super().__init__()
-        self.model, self.clips, self.learning_rate = model, clips, learning_rate
+        self.model, self.clips, self.batch_size, self.learning_rate = model, clips, batch_size, learning_rate
 
     def batch(self, rng: np.random.Generator) -> Clip:
-        return self.clips[int(rng.integers(len(self.clips)))]
+        clip = join(self.clips[index] for index in rng.integers(len(self.clips), size=self.batch_size))
+        history = torch.tensor([LESS_NOISE.get(name, NOISE) for name, size in HISTORY.items() for _ in range(size)])
+        noise: dict[str, Any] = {"pair_features": NOISE, "live_history": history, "history": history}
+        return clip._replace(**{name: torch.normal(getattr(clip, name), size) for name, size in noise.items()})
 
     def forward(self, batch: Clip) -> dict[str, Tensor]:
+        def loss(logits: Tensor, companions: Tensor, weight: Tensor | float) -> Tensor:
+            # A large group has many pairs, mostly far apart, which would otherwise set the standard for all.
+            weights = weight * torch.where(companions > 0, COMPANION_WEIGHT * companions.rsqrt(), 1)
+            return binary_cross_entropy_with_logits(logits, companions.sign(), weights, reduction="sum") / 100
+
         live, final = encounter_logits(self.model, batch)
         lengths = batch.encounter.bincount()[batch.encounter]
-        losses = {
-            "hindsight": binary_cross_entropy_with_logits(final, batch.companions, reduction="sum"),
-            "live": binary_cross_entropy_with_logits(
-                live, batch.companions[batch.encounter], 1 / lengths, reduction="sum"
-            ),
+        return {
+            "hindsight": loss(final, batch.companions, 1),
+            "live": loss(live, batch.companions[batch.encounter], 0.5 / lengths),
         }
-        return {name: loss / 100 for name, loss in losses.items()}
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
-        return [torch.optim.AdamW(self.model.parameters(), self.learning_rate, weight_decay=0.4, fused=True)]
+        layers = [weight for weight in self.model.parameters() if weight is not self.model.shortcut]
+        groups = [{"params": layers, "weight_decay": 0.4}, {"params": [self.model.shortcut], "weight_decay": 0}]
+        return [torch.optim.AdamW(groups, self.learning_rate, fused=True)]
 
 
 def encounter_logits(model: GroupModel, clip: Clip) -> tuple[Tensor, Tensor]:
@@ -77,85 +75,65 @@ def encounter_logits(model: GroupModel, clip: Clip) -> tuple[Tensor, Tensor]:
     return model.logits(means, clip.live_history), model.logits(means[final], clip.history)
 
 
-def companion_pairs(groups: Sequence[Sequence[int]]) -> set[tuple[int, int]]:
-    """Every two people who share a group, the lower id first."""
-    return {pair for group in groups for pair in combinations(sorted(set(group)), 2)}
-
-
-def record(tracks: BoxTable, frame_rate: float, groups: Sequence[Sequence[int]]) -> Clip:
-    """The clip of tracks whose ids are those of :func:`degrade`."""
-    encounters, moments = Encounters(), list(moments_of(tracks, frame_rate))
-    ended, people, pairs, nodes = [], [], [], 0
-    for moment in moments:
-        ended.append(encounters.end(moment.number))
-        graph = encounters.step(moment)
-        people.append(
-            {"features": graph.person_features, "ids": moment.ids, "moment": np.full(len(moment.ids), moment.number)}
-        )
-        so_far = {name: column[graph.rows] for name, column in encounters.table.columns().items()}
-        pairs.append(so_far | {"rows": graph.pairs.T + nodes, "features": graph.pair_features})
-        nodes += len(moment.ids)
-
-    def by_encounter(parts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-        columns = concatenate(parts)
-        order = columns["number"].argsort(kind="stable")
-        return {name: column[order] for name, column in columns.items()}
-
-    live, whole, truth = by_encounter(pairs), by_encounter([*ended, encounters.end(math.inf)]), companion_pairs(groups)
-    companions = np.array([tuple(pair) in truth for pair in (whole["ids"] // FRAGMENTS).tolist()], np.float32)
-    of_pairs = live["rows"].T.copy(), live["features"], live["number"], live["count"], history_features(live)
-    arrays = *concatenate(people).values(), *of_pairs, history_features(whole, *hindsight(whole, moments)), companions
-    return Clip(*map(torch.from_numpy, arrays))
-
-
-def draw_clip(scene: Walks, rng: np.random.Generator) -> Clip:
-    """A random stretch of the scene, seen in a random way, with at least one encounter."""
-    while True:
-        walks = _excerpt(scene, rng)
-        distance, tilt = rng.uniform(12, 32), np.radians(rng.triangular(3, 14, 55))
-        camera = Camera(max(distance * np.sin(tilt), 1.5), distance * np.cos(tilt), distance * rng.uniform(35, 85))
-        frame_rate = rng.choice(FRAME_RATES)
-        statures = 1.7 + rng.uniform(0, 0.13) * rng.normal(size=len(walks.paths))
-        tracks = walks.project(camera, frame_rate, rng.uniform(0, 2 * np.pi), statures)
-        if len(tracks) < 10 * frame_rate:
-            continue
-        if rng.random() < 0.2:
-            tracks = move_camera(tracks, frame_rate, rng)
-        clip = record(degrade(tracks, frame_rate, max(rng.uniform(-0.9, 1), 0), rng), frame_rate, walks.groups)
-        if len(clip.companions):
+def draw_clip(source: Source, rng: np.random.Generator, name: str = "the scene") -> Clip:
+    """The first of the source's scenes that has an encounter."""
+    for _ in range(ATTEMPTS):
+        scene = source(rng)
+        if len(scene.tracks) and len((clip := record(scene.tracks, scene.frame_rate, scene.groups)).companions):
             return clip
+    raise InputError(f"no two people come near each other in {name}: leave it out with data.hold_out")
 
 
-def _excerpt(scene: Walks, rng: np.random.Generator) -> Walks:
-    """Some of the parties for some of the time: mirrored or not, faster or slower, closer or wider."""
-    leader = {person: person for person in scene.paths} | {
-        member: group[0] for group in scene.groups for member in group
-    }
-    share = min(rng.uniform(0.2, 1.3), 1)
-    invited = {person for person in scene.paths if rng.random() < share}
-    paths = {person: path for person, path in scene.paths.items() if leader[person] in invited} or dict(scene.paths)
-    for group in scene.groups:
-        if rng.random() < 0.06 and (member := rng.choice(group)) in paths:
-            paths[member] = _part_ways(paths[member], rng)
+def train_groups(
+    sequences: list[Sequence],
+    folder: Path,
+    shares: list[float] | None = None,
+    *,
+    steps: int,
+    batch_size: int,
+    learning_rate: float,
+    clips: int,
+    simulated: float,
+    drawn: list[str],
+    camera: Mapping[str, float],
+    seed: int = 0,
+    trainer: Mapping[str, Any] | None = None,
+) -> Path:
+    """Train a group model, and return the path of its checkpoint in ``folder``.
 
-    times = np.sort(np.concatenate([path[:, 0] for path in paths.values()]))
-    rows = min(CLIP_SIZE, len(times) - 1)
-    start, stop = times[rng.integers(len(times) - rows) + np.array([0, rows])]
-    period = 25 * np.exp(rng.uniform(0.7, 4))  # later parties are folded back in time, which fills an empty scene
-    places = rng.normal(0, 1.5, (int((stop - start) / period) + 1, 2))
-    size = rng.uniform(0.85, 1.18)
-    scale = [size * np.exp(rng.uniform(-0.25, 0.25)), size * rng.choice([-1, 1]), size]
-    excerpt: dict[int, np.ndarray] = {}
-    folds: dict[int, int] = {}
-    for person, path in paths.items():
-        if len(path := path[(path[:, 0] >= start) & (path[:, 0] <= stop)]):
-            fold = folds.setdefault(leader[person], int((path[0, 0] - start) / period))
-            excerpt[person] = (path - [start + fold * period, *places[fold]]) * scale
-    return Walks(excerpt, scene.groups)
-
-
-def _part_ways(path: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Let someone leave their group, or join it late, since the real groups stay together from start to end."""
-    seconds = np.abs(path[:, 0] - path[rng.choice([0, -1]), 0])
-    away, angle = np.maximum(seconds - rng.uniform(8, 14), 0), rng.uniform(0, 2 * np.pi)
-    return path + np.outer(away, [0, np.cos(angle), np.sin(angle)]) * rng.uniform(0.5, 1)
+    Args:
+        sequences: Ground truth, each with a ``groups.txt`` in its folder.
+        folder: Where the weights, the log and the state to resume from are kept.
+        shares: Of the real clips, for each sequence; equal by default.
+        steps: How many batches to train on.
+        batch_size: The clips in each.
+        learning_rate: Its peak.
+        clips: How many are made, before the first step.
+        simulated: The share of them that show simulated parties.
+        drawn: The names of the sequences whose boxes were drawn through ``camera``, and can be filmed through others.
+        camera: The arguments of that :class:`Camera`.
+        seed: Fixes the clips, the first weights and the batches.
+        trainer: Arguments for ``lightning.Trainer``.
+    """
+    check_range(1, **{"train.clips": clips})
+    check_range(0, 1, **{"train.simulated": simulated})
+    check_range(0.1, **{f"train.camera.{name}": value for name, value in camera.items()})
+    if not isinstance(drawn, list):
+        raise InputError(f"train.drawn must be a list of names, as in [name,name], not {drawn!r}")
+    sources = [
+        (each.name, labelled_source(each, Camera(**camera) if each.name in drawn else None)) for each in sequences
+    ]
+    real = np.array(shares or [1] * len(sequences), float)
+    ends = np.rint(clips * np.cumsum([0, *(1 - simulated) * real / real.sum(), simulated])).astype(int)
+    log.info("making %d clips", clips)
+    pool = [
+        draw_clip(source, np.random.default_rng([seed, number, *name.encode()]), name)
+        for (name, source), count in zip([*sources, ("simulation", simulated_source)], np.diff(ends), strict=True)
+        for number in range(count)
+    ]
+    torch.manual_seed(seed)
+    model = GroupModel()
+    by_name(model.shortcut.data, HISTORY)["rule"].fill_(RULE_UNIT / 2)  # it starts out as the rule, with some doubt
+    fit(GroupObjective(model, pool, batch_size, learning_rate), steps, folder, seed, trainer)
+    model.save(path := folder / "groups.safetensors")
+    return path

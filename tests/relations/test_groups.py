@@ -1,23 +1,26 @@
-import math
 import os
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+from torch.nn import functional
 
 from relgraph import InputError
+from relgraph.checkpoint import load_checkpoint, save_model
+from relgraph.data.sequence import open_sequences
 from relgraph.data.table import BoxTable
-from relgraph.nn.group_model import GroupModel
+from relgraph.nn.features import by_name, width
+from relgraph.nn.group_model import HISTORY, RULE_UNIT, GroupModel
 from relgraph.relations import find_groups
-from relgraph.relations.encounters import shared_time
 from relgraph.relations.grouping import Grouping, cluster
-from relgraph.relations.groups import EncounterScorer, LiveGroups, concatenate, hindsight
-from relgraph.relations.moments import moments_of
-from relgraph.relations.prior import temper
-from relgraph.training.camera_simulation import Camera, Walks, degrade
-from relgraph.training.groups import GroupObjective, companion_pairs, draw_clip, encounter_logits, record
+from relgraph.relations.groups import LiveGroups
+from relgraph.relations.stays import Membership
+from relgraph.relations.surroundings import best_detours
+from relgraph.training.group_clips import companion_pairs
+from relgraph.training.group_scenes import Scene
 
 
 @pytest.mark.parametrize("frame_rate", [2, 10, 29.97])
@@ -65,45 +68,67 @@ def test_the_number_goes_with_most_members():
     assert grouping.update(dict.fromkeys(companion_pairs([[0, 1], [2, 3, 4]]), 0.9)) == {0: 2, 1: 2, 2: 1, 3: 1, 4: 1}
 
 
-def test_training_sees_what_the_judge_sees(film, street):
-    torch.manual_seed(0)
-    tracks, model = degrade(film(street), 10, 1, np.random.default_rng(1)), GroupModel().eval()
-    tracks = tracks[(tracks.frames < 40) | (tracks.frames > 52)]
-    scorer, moments = EncounterScorer(model), list(moments_of(tracks, 10))
-    encounters = concatenate([*map(scorer.step, moments), scorer.encounters.end(math.inf)])
-    last_seen, end = hindsight(encounters, moments)
-    at_once = encounter_logits(model, record(tracks, 10, [[1, 2]]))[1].detach().numpy()[encounters["number"]]
-    expected = temper(at_once, encounters, shared_time(encounters, last_seen))
-    assert scorer.log_odds(encounters, last_seen, end) == pytest.approx(expected, abs=1e-4)
-
-
-def test_training_lowers_the_loss(film, street):
-    torch.manual_seed(0)
-    times = np.arange(0, 10, 0.1)
-    paths = {person: np.array(corners, float) for person, corners in street.items()}
-    dense = {
-        person: np.column_stack([times, *(np.interp(times, path[:, 0], axis) for axis in path.T[1:])])
-        for person, path in paths.items()
+def test_someone_who_changes_company_has_a_stay_in_each_group(film):
+    paths = {
+        1: [(0, -11, 0), (12, 0, 0), (24, 11, 0)],
+        2: [(0, -11, 0.7), (12, 0, 0.7)],
+        3: [(12, 0, -0.7), (24, 11, -0.7)],
     }
-    clip = draw_clip(Walks(dense, [[1, 2]]), np.random.default_rng(0))
-    objective, losses = GroupObjective(GroupModel(), [clip]), []
-    (optimizer,) = objective.optimizers()
-    for _ in range(20):
-        optimizer.zero_grad()
-        losses.append(sum(objective(clip).values()))
-        losses[-1].backward()
-        optimizer.step()
-    assert losses[-1] < losses[0] / 2
+    members = Membership(find_groups(film(paths), 10))
+    assert (set(members.at(50, [1, 2, 3])), set(members.at(200, [1, 2, 3]))) == ({1, 2}, {1, 3})
 
 
-def test_a_camera_finds_the_ground_again():
-    ground, camera = np.random.default_rng(0).uniform(-8, 8, (20, 2)), Camera(5, 18)
-    assert camera.ground(camera.boxes(ground)) == pytest.approx(ground)
+def test_a_standing_circle_is_a_group_and_those_who_pass_or_wait_apart_are_not(film):
+    rng, times = np.random.default_rng(0), np.arange(0, 20.1, 0.5)
+    places = {1: (0, 0), 2: (0.7, 0), 3: (0.35, 0.6), 4: (2.8, 0.3)}
+    paths = {
+        person: np.column_stack([times, rng.normal(at, 0.03, (len(times), 2))]) for person, at in places.items()
+    } | {5: [(3, -6, -1), (13, 6, -1)]}
+    assert find_groups(film(paths), 10).to_numpy().tolist() == [[1, person, 1, 201] for person in (1, 2, 3)]
+
+
+def test_membership_is_that_of_the_table():
+    rows = [(2, 7, 10, 12), (1, 7, 3, 5), (1, 8, 3, 11), (3, 7, 13, 13)]
+    members = Membership(pd.DataFrame(rows, columns=["group", "id", "first_frame", "last_frame"]))
+    for frame in range(15):
+        expected = {person: group for group, person, first, last in rows if first <= frame <= last}
+        assert members.at(frame, [7, 8, 9]) == expected
+
+
+def test_detours_are_those_of_a_search_over_all_third_people():
+    rng = np.random.default_rng(0)
+    strength = np.triu(rng.random((9, 9)) * (rng.random((9, 9)) < 0.5), 1)
+    pairs, both = np.stack(strength.nonzero()), strength + strength.T
+    expected = [np.minimum(both[one], both[other]).max() for one, other in pairs.T]
+    assert best_detours(pairs, strength[*pairs], 9).tolist() == expected
+
+
+def test_a_model_of_the_first_release_gives_the_log_odds_that_it_gave_then():
+    """Its head read 16 columns of evidence and 18 of history. It was averaged with the rule, and lowered in crowds."""
+    path, generator = Path(__file__).parents[1] / "stored/format_1/groups.safetensors", torch.Generator().manual_seed(0)
+    stored = load_checkpoint(path, "group model")[0]
+    evidence, history = (torch.randn(5, columns, generator=generator) for columns in (16, width(HISTORY)))
+    hidden = functional.linear(
+        torch.cat([evidence, history[:, :18]], 1), stored["jury.0.weight"], stored["jury.0.bias"]
+    )
+    network = 3 * functional.linear(functional.silu(hidden), stored["jury.2.weight"], stored["jury.2.bias"])
+    features = by_name(history, HISTORY)
+    expected = (network + RULE_UNIT * features["rule"]) / 2 - 2 * features["crowding"]
+    torch.testing.assert_close(GroupModel.load(path).logits(evidence, history), expected[:, 0])
+
+
+def test_a_model_with_an_unknown_feature_is_refused(tmp_path):
+    save_model(tmp_path / "model", "group model", GroupModel(4), {"channels": 4, "features": {"gaze": 1}})
+    with pytest.raises(InputError, match="the feature gaze"):
+        GroupModel.load(tmp_path / "model")
 
 
 @pytest.mark.skipif("RELGRAPH_DATA" not in os.environ, reason="needs RELGRAPH_DATA")
-def test_real_groups_are_found():
-    scene = Walks.read(Path(os.environ["RELGRAPH_DATA"]) / "test/groups/zara01", Camera(7, 22))
-    groups = find_groups(scene.project(Camera(7, 22), 10), 10)
-    found, truth = companion_pairs(groups.groupby("group")["id"].agg(list)), companion_pairs(scene.groups)
-    assert 2 * len(found & truth) / (len(found) + len(truth)) > 0.85
+@pytest.mark.parametrize(("suite", "least"), [("groups", 0.85), ("groups-cad", 0.6)])
+def test_real_groups_are_found(suite, least):
+    right = total = 0
+    for scene in map(Scene.read, open_sequences(Path(os.environ["RELGRAPH_DATA"], "test", suite), truth=True)):
+        groups = find_groups(scene.tracks, scene.frame_rate)
+        found, truth = companion_pairs(groups.groupby("group")["id"].agg(list)), companion_pairs(scene.groups)
+        right, total = right + len(found & truth), total + len(found) + len(truth)
+    assert 2 * right / total > least

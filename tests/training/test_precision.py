@@ -1,6 +1,7 @@
 """Under autocast, every objective's losses and gradients are near those in float32."""
 
 from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from relgraph.tracking.paper import untrained_model
 from relgraph.training import detector as detector_training
 from relgraph.training.camera_simulation import Walks
 from relgraph.training.crops import footage_pictures
+from relgraph.training.group_scenes import film
 from relgraph.training.groups import GroupObjective, draw_clip
 from relgraph.training.paper import PaperObjective
 from relgraph.training.paper_rollout import roll_out
@@ -37,7 +39,7 @@ def paper(rng):
 def groups(rng):
     times = np.arange(0, 20, 0.2)
     paths = {index: np.column_stack([times, 0.6 * times - 6, 0.7 * index + 0 * times]) for index in range(1, 5)}
-    return GroupObjective(GroupModel().eval(), [draw_clip(Walks(paths, [[1, 2]]), rng)])
+    return GroupObjective(GroupModel().eval(), [draw_clip(partial(film, Walks(paths, [[1, 2]])), rng)])
 
 
 def detector(rng):
