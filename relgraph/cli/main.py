@@ -103,7 +103,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     track = add("track", "follow people through a video or a file of detections")
     detect = add("detect", "save a detector's boxes, to track or score them later")
     relations = add("relations", "find who relates to whom, and who walks together, in existing tracks")
-    relations.add_argument("tracks", type=Path, metavar="TRACKS", help="a box file with identities")
+    relations.add_argument("tracks", type=Path, metavar="TRACKS", help="a box file with identities, or a folder")
     relations.add_argument("--d-th", type=float, metavar="D", help="the longest edge of relations.csv (default: 15)")
     for command in (track, detect, relations):
         command.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write into")
@@ -115,6 +115,8 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
         command.add_argument(
             "overrides", nargs="*", default=[], metavar="key=value", help=f"settings, such as {example}"
         )
+    relations.add_argument("--video", type=Path, metavar="FILE", help="the tracks' footage, or a folder of footage")
+    relations.add_argument("--render", action="store_true", help="also write a video with the groups drawn on it")
     track.add_argument("--render", action="store_true", help="also write a video with the tracks drawn on it")
 
     score = add("eval", "score tracks or detections against ground truth")

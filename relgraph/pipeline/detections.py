@@ -29,19 +29,19 @@ def with_detections(sequences: list[Sequence], source: str) -> list[Sequence]:
     for sequence in sequences:
         name = sequence.name
         if files or source == "private":
-            sequence = _with_saved(sequence, files[name]) if files else replace(sequence, detections=None)
+            sequence = with_saved(sequence, files[name]) if files else replace(sequence, detections=None)
         if source == "public" and sequence.detections is None:
             raise InputError(f"{name} has no det/det.txt, so no public detections: use detections=private")
         if sequence.footage is None and sequence.detections is None:
             raise InputError(f"{name} has no images to find people in, and no detections to use instead")
-        _check_picture(sequence)
+        check_picture(sequence)
         prepared.append(sequence)
     return prepared
 
 
-def _with_saved(sequence: Sequence, path: Path) -> Sequence:
+def with_saved(sequence: Sequence, path: Path, needs_ids: bool = False) -> Sequence:
     """A sequence with a file's boxes. Unless ground truth fixes the numbering, the file says if frames count from 0."""
-    (table, names), info, frames = read_labelled(path), ResultInfo.read(path), sequence.frames
+    (table, names), info, frames = read_labelled(path, needs_ids), ResultInfo.read(path), sequence.frames
     if sequence.footage is not None and sequence.truth is None:
         first = 0 if 0 in table.frames or (info and info.frames.start == 0) else 1
         frames = range(first, first + len(frames))
@@ -55,7 +55,7 @@ def _with_saved(sequence: Sequence, path: Path) -> Sequence:
     return replace(sequence, frames=frames, detections=table, class_names=names)
 
 
-def _check_picture(sequence: Sequence) -> None:
+def check_picture(sequence: Sequence) -> None:
     """Refuse boxes that were found in a larger copy of the footage."""
     if sequence.footage is None or not sequence.detections or sequence.image_size is None:
         return

@@ -73,6 +73,12 @@ class OutputFolder:
             name += ".partial"
         return [text.with_suffix(suffix).replace(self.path / f"{name}{suffix}") for suffix in written]
 
+    def add_overlay(self, text: Path, video: Path, info: ResultInfo) -> None:
+        """Move an overlay, if there is one, beside a result that was published without it. It replaces nothing."""
+        if video.exists() and not text.with_suffix(".mp4").exists():
+            replace(info, video=file_checksum(video)).write(text)
+            video.replace(text.with_suffix(".mp4"))
+
     def _own_files(self, name: str) -> list[Path]:
         """Those of a result's files that are as relgraph wrote them. Without a side file, their form tells."""
         text, side, video = (self.path / f"{name}{suffix}" for suffix in SUFFIXES)

@@ -1,89 +1,148 @@
-"""Relations and groups in a file of tracks, into a folder."""
+"""Relations and groups in files of tracks, into a folder."""
 
 import logging
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from relgraph.data.boxfile import read_tracks
-from relgraph.data.result_info import ResultInfo
-from relgraph.data.seqinfo import SequenceInfo
-from relgraph.data.sequence import DEFAULT_FRAME_RATE, TRUTH_FILE, Sequence
+from relgraph.data.result_info import INFO_SUFFIX
+from relgraph.data.sequence import TRUTH_FILE, Sequence, sequence_folders, track_files
 from relgraph.data.table import BoxTable
 from relgraph.errors import InputError
 from relgraph.files import scratch_folder
 from relgraph.pipeline.outputs import OutputFolder, has_rows
-from relgraph.relations import RelationObserver, find_groups
+from relgraph.pipeline.recordings import open_recording, own_images, video_in
+from relgraph.relations import RelationObserver
+from relgraph.relations.groups import find_sequence_groups
 
 log = logging.getLogger(__name__)
 
-FORMS = {  # each file's row and header
-    "relations.csv": (re.compile(rb"\d+,-?\d+,-?\d+(,[\d.e+-]+){2}\n"), "frame,id,other,distance,importance\n"),
-    "groups.csv": (re.compile(rb"\d+,-?\d+,\d+,\d+\n"), "group,id,first_frame,last_frame\n"),
+RELATIONS, GROUPS, OVERLAY = "relations.csv", "groups.csv", "relations.mp4"
+FORMS = {  # each table's row and header
+    RELATIONS: (re.compile(rb"\d+,-?\d+,-?\d+(,[\d.e+-]+){2}\n"), "frame,id,other,distance,importance\n"),
+    GROUPS: (re.compile(rb"\d+,-?\d+,\d+,\d+\n"), "group,id,first_frame,last_frame\n"),
 }
-TICKS = 100_000  # a second
+
+
+class Found(NamedTuple):
+    """What came of one file of tracks."""
+
+    tracks: BoxTable
+    groups: pd.DataFrame
+    files: list[Path]
+
+
+class _Task(NamedTuple):
+    tracks: Path
+    video: Path | None
+    out: Path
+
+
+def find_all_relations(
+    source: str | Path,
+    out: str | Path,
+    frame_rate: float | None = None,
+    d_th: float | None = None,
+    video: str | Path | None = None,
+    render: bool = False,
+    on_result: Callable[[Found], object] = bool,
+) -> list[Found]:
+    """Do what ``relgraph relations`` does.
+
+    Args:
+        source: A file of tracks, a sequence with ground truth, or a folder of either.
+        out: The folder to write into. For a folder of sources, each gets its own folder in it.
+        frame_rate: Overrides the source's.
+        d_th: The longest edge; the model's by default.
+        video: The footage of the tracks, or a folder that has it under each source's name.
+        render: Also write the overlay.
+        on_result: Called with each source's result as soon as that is written.
+    """
+    tasks, results = _tasks(Path(source), OutputFolder(out).path, None if video is None else Path(video)), []
+    replaced = [_check_outputs(task, render) for task in tasks]
+    for task, stale in zip(tasks, replaced, strict=True):
+        results.append(_relate(task, frame_rate, d_th, render, stale))
+        on_result(results[-1])
+    return results
 
 
 def find_relations(
     source: str | Path, out: str | Path, frame_rate: float | None = None, d_th: float | None = None
 ) -> tuple[BoxTable, pd.DataFrame]:
-    """Do what ``relgraph relations`` does, and return the tracks and their groups."""
-    source = Path(source, TRUTH_FILE) if Path(source, TRUTH_FILE).is_file() else Path(source)
-    if source.is_dir():
-        raise InputError(f"{source} is a folder: name one file of tracks, or a sequence with {TRUTH_FILE}")
-    folder = OutputFolder(out, [source])
-    files = [folder.path / name for name in FORMS]
-    own = [file for file in files if file.is_file() and has_rows(file, *FORMS[file.name])]
-    folder.protect(files, own if files[0] in own else [])  # groups alone may well be the user's labels
+    """Write the two tables of one file of tracks or one sequence, and return the tracks and their groups."""
+    if _is_collection(Path(source)):
+        raise InputError(f"{source} is a folder of several sources: use find_all_relations")
+    return find_all_relations(source, out, frame_rate, d_th)[0][:2]
 
-    tracks, sequence = _open(source, frame_rate)
+
+def _is_collection(source: Path) -> bool:
+    return source.is_dir() and not any(map(source.samefile, sequence_folders(source)))
+
+
+def _tasks(source: Path, out: Path, video: Path | None) -> list[_Task]:
+    files = {folder.name: folder / TRUTH_FILE for folder in sequence_folders(source)}
+    if missing := [file for file in files.values() if not file.is_file()]:
+        raise InputError(f"{missing[0].parents[1]} is a sequence without {TRUTH_FILE}: track it first")
+    if not _is_collection(source):
+        return [_Task(next(iter(files.values()), source), video, out)]
+    files = files or {file.stem: file for file in track_files(source) if file.name not in FORMS}
+    if not files:
+        raise InputError(f"{source} holds tables of relations, but no files of tracks")
+    is_only_video = video is not None and video.is_file() and len(files) == 1
+    return [
+        _Task(file, video if video is None or is_only_video else video_in(video, name), out / name)
+        for name, file in files.items()
+    ]
+
+
+def _check_outputs(task: _Task, render: bool) -> list[Path]:
+    """Refuse to replace anything but an earlier run's files, and return those."""
+    inputs = [path for path in (task.tracks, task.video) if path and path.exists()]
+    tables, overlay = [task.out / name for name in FORMS], task.out / OVERLAY
+    own = [file for file in tables if file.is_file() and has_rows(file, *FORMS[file.name])]
+    if task.out / RELATIONS not in own:  # groups alone may well be the user's labels
+        own = []
+    elif overlay.is_file() and not (overlay.with_suffix(INFO_SUFFIX).exists() or any(map(overlay.samefile, inputs))):
+        from relgraph.data.video import has_writers_form
+
+        own += [overlay] * has_writers_form(overlay)
+    OutputFolder(task.out, inputs).protect(tables + [overlay] * render, own)
+    return own
+
+
+def _relate(task: _Task, frame_rate: float | None, d_th: float | None, render: bool, stale: list[Path]) -> Found:
+    sequence = open_recording(task.tracks, frame_rate, task.video or (own_images(task.tracks) if render else None))
+    tracks = sequence.detections
+    assert tracks is not None
     observer = RelationObserver(sequence.frame_rate, sequence.image_size, d_th, groups=False)
-    with scratch_folder(folder.path) as scratch:
-        with (scratch / files[0].name).open("w", newline="\n") as file:
+    files = [task.out / name for name in [*FORMS, *[OVERLAY] * render]]
+    with scratch_folder(task.out) as scratch:
+        with (scratch / RELATIONS).open("w", newline="\n") as file:
             file.writelines(_relation_lines(observer, tracks, sequence))
-        groups = _groups(tracks, sequence)
-        groups.to_csv(scratch / files[1].name, index=False, lineterminator="\n")
+        if dropped := observer.stream.counters.dropped:
+            log.warning("%s: left out %d boxes that have no area", task.tracks, dropped)
+        groups = find_sequence_groups(tracks, sequence)
+        groups.to_csv(scratch / GROUPS, index=False, lineterminator="\n")
+        if render:
+            from relgraph.pipeline import rendering
+
+            if not rendering.render(scratch / OVERLAY, sequence, tracks, groups, observer):
+                raise KeyboardInterrupt
         for path in files:
             (scratch / path.name).replace(path)
-    if dropped := observer.stream.counters.dropped:
-        log.warning("left out %d boxes that have no area", dropped)
-    return tracks, groups
-
-
-def _open(source: Path, frame_rate: float | None) -> tuple[BoxTable, Sequence]:
-    """The tracks, and what their side file or their sequence's folder says of them."""
-    tracks, info = read_tracks(source), ResultInfo.read(source)
-    if info:
-        if not info.complete:
-            log.warning("%s is partial: its run was interrupted after %d frames", source, len(info.frames))
-        times = None if frame_rate else info.times
-        return tracks, Sequence(source.stem, frame_rate or info.frame_rate, info.frames, info.image_size, times=times)
-    stated = SequenceInfo()
-    if source.absolute().match(TRUTH_FILE):
-        tracks, stated = tracks[tracks.scores != 0], SequenceInfo.read(source.absolute().parents[1])  # 0 means ignore
-    if not (frame_rate := frame_rate or stated.frame_rate):
-        log.warning("%s states no frame rate: assuming %g a second (set it with --fps)", source, DEFAULT_FRAME_RATE)
-    return tracks, Sequence(source.stem, frame_rate or DEFAULT_FRAME_RATE, range(0), stated.image_size)
+    for path in set(stale) - set(files):
+        path.unlink(missing_ok=True)
+    return Found(tracks, groups, files)
 
 
 def _relation_lines(observer: RelationObserver, tracks: BoxTable, sequence: Sequence) -> Iterator[str]:
-    yield FORMS["relations.csv"][1]
+    yield FORMS[RELATIONS][1]
     frames = observer.replay(tracks, None if sequence.times is None else sequence.seconds)
-    for frame, relations in tqdm(frames, total=len(set(tracks.frames)), unit="frame", leave=False, disable=None):
+    for frame, relations in tqdm(frames, sequence.name, len(set(tracks.frames)), False, unit="frame", disable=None):
         other, person = relations.ids[relations.edge_index].tolist()
         for row in zip(person, other, relations.distance.tolist(), relations.importance.tolist(), strict=True):
             yield "{},{},{},{:.5g},{:.5g}\n".format(frame, *row)
-
-
-def _groups(tracks: BoxTable, sequence: Sequence) -> pd.DataFrame:
-    """The tracks' groups. Uneven frames are numbered by the ticks of a fast clock meanwhile."""
-    if sequence.times is None:
-        return find_groups(tracks, sequence.frame_rate)
-    ticks = np.rint(sequence.seconds(tracks.frames) * TICKS).astype(np.int64)
-    groups, frames = find_groups(replace(tracks, frames=ticks), TICKS), dict(zip(ticks, tracks.frames, strict=True))
-    return groups.assign(first_frame=groups["first_frame"].map(frames), last_frame=groups["last_frame"].map(frames))

@@ -2,9 +2,8 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -84,6 +83,8 @@ def track(
         pipeline.check(sequence)
         plan.setdefault(pipeline, []).append(sequence)
     for pipeline, sequences in plan.items():
+        if render:
+            _ = pipeline.model  # a mistake in it should not wait until the tracking is done
         _announce(pipeline, sequences, overrides if len(plan) == 1 else (), render)
         for batch in [[each] for each in sequences] if render else pipeline.batches(sequences):
             infos = (ResultInfo.read(files[each.name]) if each.name in files else None for each in batch)
@@ -102,22 +103,20 @@ def track_into(
     caption: str = "",
     whole_input: bool = True,
 ) -> Result:
-    """Track one sequence into a folder. An online tracker is drawn in the same pass."""
+    """Track one sequence into a folder. Drawing takes a second pass, since groups are found with hindsight."""
     sequence = _with_class_names(sequence, pipeline)
-    progress, drawing, live = Progress(sequence), Progress(sequence), render and pipeline.is_online
-    images = sequence.footage is not None
+    progress, drawn = Progress(sequence), True
     with scratch_folder(folder.path) as scratch:
-        text = scratch / f"{sequence.name}.txt"
-        with _film(text, pipeline, progress, caption) if live else nullcontext() as draw:
-            tracks, counters = pipeline.track(sequence, partial(progress.collect, draw=draw), live and images)
-        if render and not live and not progress.interrupted:
-            try:
-                with _film(text, pipeline, drawing, "offline") as draw:
-                    drawing.collect(read_frames(replace(sequence, detections=tracks), images=images), draw)
-            except KeyboardInterrupt:  # before its first frame, which takes nothing from the tracks
-                drawing.interrupted = True
+        text, video = (scratch / f"{sequence.name}{suffix}" for suffix in (".txt", ".mp4"))
+        tracks, counters = pipeline.track(sequence, progress.collect)
+        if render and not progress.interrupted:
+            drawn = _draw(video, pipeline, progress, tracks, caption)
         result = _keep(folder, text, pipeline, progress, tracks, counters, whole_input)
-    if progress.interrupted or drawing.interrupted:
+        if render and progress.interrupted:  # the tracks are safe by now, should the process be killed
+            log.info("drawing the finished frames: press Ctrl-C again to stop")
+            _draw(video, pipeline, progress, tracks, caption)
+            folder.add_overlay(result.files[0], video, result.info)
+    if progress.interrupted or not drawn:
         raise KeyboardInterrupt
     return result
 
@@ -231,16 +230,21 @@ def _announce(pipeline: Pipeline, sequences: list[Sequence], overrides: Iterable
             log.warning("tracker=%s uses no %s%s", pipeline.name, part, remedies[part])
 
 
-def _film(text: Path, pipeline: Pipeline, progress: Progress, caption: str) -> Any:
-    from relgraph.relations import RelationObserver
-    from relgraph.viz.film import filming
+def _draw(video: Path, pipeline: Pipeline, progress: Progress, tracks: BoxTable, caption: str) -> bool:
+    """Draw the frames that were tracked. Returns False after Ctrl-C, which takes nothing from the tracks."""
+    try:
+        from relgraph.pipeline.rendering import render
+        from relgraph.relations import RelationObserver
+        from relgraph.relations.groups import find_sequence_groups
 
-    sequence, model = progress.sequence, pipeline.model
-    if pipeline.is_paper:  # its encoder reads the detector's features, which an observer does not have
-        observer = RelationObserver(sequence.frame_rate, sequence.image_size, model.d_th if model.edges else 0)
-    else:
-        observer = RelationObserver(sequence.frame_rate, sequence.image_size, model=model)
-    return filming(text.with_suffix(".mp4"), sequence, observer, caption, lambda: progress.interrupted)
+        sequence, model = progress.sequence, pipeline.model
+        # The paper's encoder reads the detector's features, which an observer does not have.
+        edges = {"d_th": model.d_th if model.edges else 0} if pipeline.is_paper else {"model": model}
+        observer = RelationObserver(sequence.frame_rate, sequence.image_size, groups=False, **edges)
+        groups, length = find_sequence_groups(tracks, sequence), progress.frames if progress.interrupted else None
+        return render(video, sequence, tracks, groups, observer, caption if pipeline.is_online else "offline", length)
+    except KeyboardInterrupt:
+        return False
 
 
 def _publish(folder: OutputFolder, text: Path, info: ResultInfo, interrupted: bool) -> list[Path]:

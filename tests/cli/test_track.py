@@ -101,11 +101,20 @@ def test_saved_detections_track_as_the_detector_does(video, tracker):
     assert len(list(VideoFile.open("live/walk.mp4"))) == 12
 
 
-def test_an_online_render_decodes_once(video, monkeypatch):
+def test_a_render_detects_once_and_decodes_once_more(video, monkeypatch):
     passes, decode = [], VideoFile.__iter__
     monkeypatch.setattr(VideoFile, "__iter__", lambda self: passes.append(1) or decode(self))
-    run(f"track walk.mp4 --out o --render tracker=sort {BRIGHT}")
-    assert len(passes) == 1
+    assert run(f"track walk.mp4 --out o --render tracker=sort {BRIGHT} +detector.arguments.stop_at=12") == 0
+    assert len(passes) == 2
+
+
+def test_interrupted_tracks_are_kept_before_they_are_drawn(video, monkeypatch):
+    def fill(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("relgraph.pipeline.rendering.render", fill)
+    assert run(f"track walk.mp4 --out o --render tracker=sort {BRIGHT} +detector.arguments.stop_at=5") == 1
+    assert (listing("o"), len(read_tracks("o/walk.txt"))) == (["walk.relgraph.json", "walk.txt"], 5)
 
 
 def test_ctrl_c_and_sigterm_keep_the_finished_frames_and_any_earlier_result(video, capsys):
