@@ -56,7 +56,11 @@ def test_weights_load_only_into_the_layer_that_they_were_trained_with(kind, name
 def test_a_migration_sees_the_tensors_and_settings_first(tmp_path):
     GroupModel(4).save(tmp_path / "model")
     load = partial(load_model, tmp_path / "model", "group model", GroupModel)
-    model = load(lambda tensors, settings: ({name: 0 * tensor for name, tensor in tensors.items()}, settings))
+
+    def zeroed(tensors, settings):
+        return {name: 0 * tensor for name, tensor in tensors.items()}, {"channels": settings["channels"]}
+
+    model = load(zeroed)
     assert not any(weight.any() for weight in model.parameters())
     with pytest.raises(InputError, match="do not fit its settings"):
         load(lambda tensors, settings: (tensors, {"channels": 10**6}))
