@@ -47,6 +47,7 @@ class Sequence:
         times: Each frame's time in seconds, when the frames are not evenly spaced.
         class_names: The name of each class number that has one, in its detections and so in its tracks.
         truth_names: The same for its ground truth, which may number the classes in another way.
+        folder: Where it lies, if it was opened from MOTChallenge's layout with its footage and detections.
     """
 
     name: str
@@ -59,6 +60,7 @@ class Sequence:
     times: np.ndarray | None = None
     class_names: Mapping[int, str] = field(default_factory=dict)
     truth_names: Mapping[int, str] = field(default_factory=dict)
+    folder: Path | None = None
 
     @property
     def mot_rules(self) -> bool:
@@ -220,7 +222,7 @@ def _open_folder(folder: Path, frame_rate: float | None, with_truth: bool) -> Se
     frames = _frame_numbers(name, len(images) or info.length, detections, truth)
     size = info.image_size or (footage.size if footage else None)
     rate = _frame_rate(name, frame_rate, info.frame_rate)
-    return Sequence(name, rate, frames, size, footage, detections, truth, class_names=names, truth_names=true_names)
+    return Sequence(name, rate, frames, size, footage, detections, truth, None, names, true_names, folder)
 
 
 def _frame_numbers(name: str, length: int | None, *tables: BoxTable | None) -> range:

@@ -15,11 +15,12 @@ from relgraph.record import flatten
 WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 TYPES = {  # of the settings outside the tracker's, which have the types of their defaults
     bool: ("model.edges", "model.scene", "model.encoder", "detector.float32", "offline", "train.edges"),
-    int: ("model.channels", "detector.size", "train.steps", "train.batch_size", "train.clip_length"),
+    int: ("model.channels", "detector.size", "train.steps", "train.batch_size", "train.clip_length", "train.clips"),
     float: (
         "model.d_th",
         "train.learning_rate",
         "train.fresh_episodes",
+        "train.simulated",
         "linker.link_threshold",
         "linker.report_threshold",
     ),
