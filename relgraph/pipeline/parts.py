@@ -131,21 +131,18 @@ class Pipeline:
         if sequence.footage is None and self.needs_images:
             raise InputError(f"{sequence.name} has no images, which tracker={self.name} needs: use tracker=relation")
 
-    def track(
-        self, sequence: Sequence, collect: Callable[[Frames], BoxTable] = join, images: bool = False
-    ) -> tuple[BoxTable, Counters]:
+    def track(self, sequence: Sequence, collect: Callable[[Frames], BoxTable] = join) -> tuple[BoxTable, Counters]:
         """Run a new tracker over a sequence, and return its tracks and what it counted.
 
         Args:
             sequence: If it has no detections, the detector finds them.
             collect: Joins the frames as they come: with their tracks, or for an offline tracker their detections.
-            images: Whether ``collect`` wants the images, even if nothing else does.
         """
         self.check(sequence)
         tracker = self.tracker(sequence)
         detector = self.detector if sequence.detections is None and not self.needs_images else None
         if not (self.config["offline"] and isinstance(tracker, OnlineTracker) and sequence.footage is not None):
-            tracks, looks = track_sequence(tracker, sequence, detector, collect, images), {}
+            tracks, looks = track_sequence(tracker, sequence, detector, collect), {}
         else:
             glimpses = _import("relgraph.tracking.linking.glimpses.Glimpses")(sequence.frame_rate)
             tracks = track_sequence(tracker, sequence, detector, lambda frames: collect(glimpses.watch(frames)), True)

@@ -21,6 +21,7 @@ TYPES = {  # of the settings outside the tracker's, which have the types of thei
         "train.learning_rate",
         "train.fresh_episodes",
         "train.simulated",
+        "train.mishaps",
         "linker.link_threshold",
         "linker.report_threshold",
     ),

@@ -18,7 +18,13 @@ class EpisodeCamera:
     """
 
     def __init__(
-        self, size: tuple[float, float], frames: int, rate: float, truth: BoxTable, rng: np.random.Generator
+        self,
+        size: tuple[float, float],
+        frames: int,
+        rate: float,
+        truth: BoxTable,
+        rng: np.random.Generator,
+        cut: bool = False,
     ) -> None:
         def wander(seconds: float) -> np.ndarray:
             sigma = max(seconds * rate, 0.3)
@@ -37,7 +43,7 @@ class EpisodeCamera:
         width, height = size * share * stretch * (1.5 if knocks.any() and rng.random() < 0.5 else 1)
         self.size = round(width), round(height)
 
-        self.cut = rng.integers(frames) if rng.random() < 0.06 else frames
+        self.cut = rng.integers(frames) if rng.random() < 0.06 or cut else frames
         self.zoom[self.cut :] *= np.exp(rng.normal(0, 0.4)) * np.array([-1, 1])
         self.centre[self.cut :] += np.array(size) * rng.normal(0, 0.12, 2)
 

@@ -12,6 +12,7 @@ from relgraph.data.simulated_embeddings import nearest_truth
 from relgraph.data.table import BoxTable
 from relgraph.errors import InputError
 from relgraph.training.episode_camera import EpisodeCamera
+from relgraph.training.mishaps import MISHAPS
 from relgraph.training.staging import SIZE, staged_scene
 
 PEOPLE_AND_LOOKALIKES = (-1, 1, 2, 7, 8, 12)  # in MOTChallenge's classes
@@ -27,9 +28,15 @@ def episode_shares(sequences: list[Sequence], shares: list[float] | None) -> np.
     return weights / weights.sum()
 
 
-def random_episode(sequence: Sequence, frames: int, rng: np.random.Generator) -> Sequence:
-    """Up to ``frames`` frames, numbered from 0, with ground truth and detections. Some are staged instead."""
-    scene = _staged(frames, rng) if rng.random() < STAGED_SHARE else _excerpt(sequence, frames, rng)
+def random_episode(sequence: Sequence, frames: int, rng: np.random.Generator, mishaps: float = 0) -> Sequence:
+    """Up to ``frames`` frames, numbered from 0, with ground truth and detections. Some are staged instead.
+
+    A share ``mishaps`` of them, mostly staged, has one of :data:`~relgraph.training.mishaps.MISHAPS` or a cut.
+    """
+    unlucky = mishaps > 0 and rng.random() < mishaps
+    mishap = [*MISHAPS, None][rng.integers(len(MISHAPS) + 1)] if unlucky else None
+    staged = rng.random() < (0.75 if unlucky else STAGED_SHARE)
+    scene = _staged(frames, rng) if staged else _excerpt(sequence, frames, rng)
     truth, detections, size, rate = scene.truth, scene.detections, scene.image_size, scene.frame_rate
     assert truth is not None and detections is not None and size is not None
     if len(detections) and len(truth):
@@ -38,9 +45,11 @@ def random_episode(sequence: Sequence, frames: int, rng: np.random.Generator) ->
             if rng.random() < share:
                 detections = BoxTable.concatenate([detections, spoil(detections)])
         detections = _rescore(replace(detections, classes=np.full(len(detections), -1)), rng)
-        if rng.random() < 0.2 and len(detections):
+        if mishap and len(during := detections[detections.frames <= truth.frames.max()]):
+            truth, detections = mishap(truth, during, rate, rng)
+        elif rng.random() < 0.2 and len(detections):
             detections = _classify(detections, truth, rng)
-    camera = EpisodeCamera(size, len(scene.frames), rate, truth, rng)
+    camera = EpisodeCamera(size, len(scene.frames), rate, truth, rng, cut=unlucky and not mishap)
     known_size = camera.size if sequence.image_size and rng.random() < 0.75 else None
     return Sequence(sequence.name, rate, scene.frames, known_size, None, camera.film(detections), camera.film(truth))
 

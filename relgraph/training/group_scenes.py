@@ -92,7 +92,7 @@ def vary(scene: Scene, rng: np.random.Generator) -> Scene:
 
 def excerpt(walks: Walks, rng: np.random.Generator) -> Walks:
     """Some of the parties for some of the time: mirrored or not, faster or slower, closer or wider."""
-    invited = _invite(list(walks.paths), walks.groups, rng.uniform(0.2, 1.3), rng)
+    invited = _invite(list(walks.paths), walks.groups, np.exp(rng.uniform(-2.2, 0.4)), rng)
     paths = {person: walks.paths[person] for person in invited}
     for group in walks.groups:
         if rng.random() < 0.03 and (member := rng.choice(group)) in paths:

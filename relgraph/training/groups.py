@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 BLIND = 0.75  # the share of batches seen without embeddings, which would otherwise learn the scenes by heart
 NOISE = 0.4  # on the features, to the same end
 LESS_NOISE = {"view": 0.1, "crowding": 0.1, "rule": 0.1}  # on those that no other feature can stand in for
-COMPANION_WEIGHT = 0.9  # against a stranger's, since one false link between two parties makes many false pairs
+COMPANION_WEIGHT = 1.5  # against a stranger's, which balances precision and recall on scenes left out
 ATTEMPTS = 100  # at a clip with an encounter
 
 

@@ -47,10 +47,10 @@ def train_linker(
     tracker_model: RelationModel,
     shares: list[float] | None = None,
     edges: bool = True,
-    steps: int = 6000,
+    steps: int = 4000,
     batch_size: int = 8,
     learning_rate: float = 4e-3,
-    fresh_episodes: float = 0.3,
+    fresh_episodes: float = 0.33,
     seed: int = 0,
     trainer: Mapping[str, Any] | None = None,
 ) -> Path:

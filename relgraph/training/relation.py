@@ -22,6 +22,7 @@ from relgraph.nn.features import NODE, by_name
 from relgraph.nn.relation_model import MatchInputs, RelationModel
 from relgraph.nn.rivals import among_rivals
 from relgraph.tracking.relation.engine import Engine
+from relgraph.tracking.settings import check_range
 from relgraph.training.box_losses import box_losses
 from relgraph.training.episodes import episode_shares, random_episode
 from relgraph.training.loop import RESUME_FILE, Objective, fit
@@ -49,6 +50,7 @@ def train_relation(
     fresh_episodes: float = 0.16,
     seed: int = 0,
     trainer: Mapping[str, Any] | None = None,
+    mishaps: float = 0,
 ) -> Path:
     """Train a relation model in place, and return the path of its checkpoint.
 
@@ -63,9 +65,11 @@ def train_relation(
         fresh_episodes: How many episodes the tracker runs for each step.
         seed: Fixes the episodes and the batches.
         trainer: Arguments for ``lightning.Trainer``.
+        mishaps: The share of episodes that have one.
     """
+    check_range(0, 1, **{"train.mishaps": mishaps})
     objective = RelationObjective(
-        model, sequences, episode_shares(sequences, shares), steps, batch_size, learning_rate, fresh_episodes
+        model, sequences, episode_shares(sequences, shares), steps, batch_size, learning_rate, fresh_episodes, mishaps
     )
     upgrade_state(folder / RESUME_FILE, model)
     fit(objective, steps, folder, seed, trainer)
@@ -86,9 +90,10 @@ class RelationObjective(Objective):
         batch_size: int,
         learning_rate: float,
         fresh_episodes: float,
+        mishaps: float = 0,
     ) -> None:
         super().__init__()
-        self.model, self.sequences, self.shares = model, sequences, shares
+        self.model, self.sequences, self.shares, self.mishaps = model, sequences, shares, mishaps
         self.batch_size, self.learning_rate, self.fresh_episodes = batch_size, learning_rate, fresh_episodes
         self.guided_steps, self.least_clips = min(steps // 4, 150), min(max(steps // 4, batch_size), 140)
         self.pool: deque[Clip] = deque(maxlen=POOL_CLIPS)
@@ -113,7 +118,9 @@ class RelationObjective(Objective):
 
     def _roll_out(self, count: int, rng: np.random.Generator) -> None:
         episodes = [
-            random_episode(self.sequences[index], CLIP_FRAMES * int(rng.integers(*EPISODE_CLIPS, endpoint=True)), rng)
+            random_episode(
+                self.sequences[index], CLIP_FRAMES * int(rng.integers(*EPISODE_CLIPS, endpoint=True)), rng, self.mishaps
+            )
             for index in rng.choice(len(self.sequences), count, p=self.shares)
         ]
         embeddings = [

@@ -245,7 +245,8 @@ class Engine:
     def _graph(
         self, nodes: np.ndarray, tracks: np.ndarray, scenes: np.ndarray, hidden: np.ndarray
     ) -> GraphInputs[np.ndarray]:
-        anchors = tracks["anchor"] = motion.anchors(tracks)
+        anchors = motion.anchors(tracks)
+        tracks["anchor"], tracks["lost_for"] = anchors, tracks["gap"]  # from which the edges can be found again
         edge_index, distances, edges = self._edges(tracks, scenes, anchors)
         motion.drift(tracks, len(scenes), edge_index, distances, bool(self.model.scene))
         survey(tracks, scenes)

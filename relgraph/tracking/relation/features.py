@@ -136,8 +136,8 @@ def describe_edges(
         edge.other_class = tracks[sender].label != tracks[receiver].label
         their_pace, pace = tracks[sender].filters[VELOCITY, SLOW], tracks[receiver].filters[VELOCITY, SLOW]
         edge.pace_apart = _squash(10 * (abs(their_pace[0] - pace[0]) + abs(their_pace[1] - pace[1])) / unit[1])
-        edge.succession[0] = tracks[sender].age < tracks[receiver].gap
-        edge.succession[1] = tracks[receiver].age < tracks[sender].gap
+        edge.succession[0] = _began_after(tracks[sender], tracks[receiver].lost_for)
+        edge.succession[1] = _began_after(tracks[receiver], tracks[sender].lost_for)
         if shared:
             edge.covers, edge.covered = _squash(3 * shared / area(own)), _squash(3 * shared / area(theirs))
             edge.overlap = _squash(3 * iou(theirs, own))
@@ -201,7 +201,7 @@ def _compare(pair: Any, track: Any, other: Any) -> None:
     pair.incumbent[1], pair.incumbent[2], pair.incumbent[3] = (
         2 / math.sqrt(other.hits),
         other.id > 0,
-        other.age < track.gap,
+        _began_after(other, track.gap),
     )
     unit, theirs, own = units(other), other.filters[:, STEADY], track.filters[:, SLOW]
     for axis in range(2):
@@ -209,6 +209,11 @@ def _compare(pair: Any, track: Any, other: Any) -> None:
         pair.incumbent_apart[axis] = _squash(5 * abs(pace - own[VELOCITY, axis]) / unit[1])
         pair.incumbent_apart[2 + axis] = _squash(10 * abs(theirs[POSITION, 2 + axis] - own[POSITION, 2 + axis]))
         pair.incumbent_apart[4 + axis] = _squash(5 * abs(pace - heading) / unit[1])
+
+
+@compiled_part
+def _began_after(track: Any, gap: float) -> bool:
+    return track.age < gap - 1e-6  # the two are sums of the same times, and rounding should decide nothing
 
 
 @compiled_part

@@ -40,6 +40,7 @@ COLUMNS: dict[str, Any] = {
     "rival_votes": 0,
     "contradicted": 0,  # detections in a row that had another class
     "strain": np.zeros(2),
+    "lost_for": 0.0,  # its gap in the last graph
 }
 NEW_TRACK = track_table(COLUMNS).default
 
