@@ -115,10 +115,7 @@ def frames() -> dict:
     detector = require_faster_rcnn()
     public = [cached(each, detector, arguments.cache) for each in suite("frames")]
     sources = {"public": public, "private": [replace(each, detections=None) for each in public]}
-    return {
-        model: {name: score(partial(RelTracktor, detector, model=model), found) for name, found in sources.items()}
-        for model in ("default", "no_edges")
-    }
+    return {name: score(partial(RelTracktor, detector), found) for name, found in sources.items()}
 
 
 def scores() -> dict:

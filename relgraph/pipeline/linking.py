@@ -5,12 +5,12 @@ from pathlib import Path
 
 from relgraph.data.boxfile import write_tracks
 from relgraph.data.result_info import ResultInfo
-from relgraph.data.sequence import open_boxes, track_files
 from relgraph.data.table import BoxTable
 from relgraph.files import scratch_folder
 from relgraph.pipeline.config import load_config, refuse_others
 from relgraph.pipeline.outputs import OutputFolder
 from relgraph.pipeline.parts import Linker, Pipeline
+from relgraph.pipeline.recordings import open_recording, recordings_in
 from relgraph.pipeline.tracking import Result
 
 
@@ -25,7 +25,7 @@ def link(
 
     The other arguments are those of :func:`~relgraph.pipeline.tracking.track`.
     """
-    overrides, files, results = list(overrides), track_files(source), []
+    overrides, files, results = list(overrides), recordings_in(source), []
     pipeline, folder = Pipeline(load_config(overrides)), OutputFolder(out, files)
     refuse_others(overrides, "link", ("linker",))
     for file in files:
@@ -41,7 +41,7 @@ def link(
 
 
 def _linked(file: Path, frame_rate: float | None, linker: Linker) -> tuple[BoxTable, ResultInfo]:
-    sequence, earlier = open_boxes(file, frame_rate, needs_ids=True), ResultInfo.read(file)
+    sequence, earlier = open_recording(file, frame_rate), ResultInfo.read(file)
     facts = sequence.frame_rate, sequence.frames, sequence.image_size, dict(sequence.class_names), sequence.times
     info = ResultInfo(*facts, complete=not earlier or earlier.complete, online=False)
     return linker(sequence.detections, sequence.frame_rate), info

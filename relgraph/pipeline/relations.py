@@ -10,18 +10,18 @@ import pandas as pd
 from tqdm import tqdm
 
 from relgraph.data.result_info import INFO_SUFFIX
-from relgraph.data.sequence import TRUTH_FILE, Sequence, sequence_folders, track_files
+from relgraph.data.sequence import TRUTH_FILE, Sequence, sequence_folders
 from relgraph.data.table import BoxTable
 from relgraph.errors import InputError
 from relgraph.files import scratch_folder
 from relgraph.pipeline.outputs import OutputFolder, has_rows
-from relgraph.pipeline.recordings import open_recording, own_images, video_in
+from relgraph.pipeline.recordings import GROUPS, RELATIONS, open_recording, own_images, recordings_in, video_in
 from relgraph.relations import RelationObserver
 from relgraph.relations.groups import find_sequence_groups
 
 log = logging.getLogger(__name__)
 
-RELATIONS, GROUPS, OVERLAY = "relations.csv", "groups.csv", "relations.mp4"
+OVERLAY = "relations.mp4"
 FORMS = {  # each table's row and header
     RELATIONS: (re.compile(rb"\d+,-?\d+,-?\d+(,[\d.e+-]+){2}\n"), "frame,id,other,distance,importance\n"),
     GROUPS: (re.compile(rb"\d+,-?\d+,\d+,\d+\n"), "group,id,first_frame,last_frame\n"),
@@ -89,9 +89,7 @@ def _tasks(source: Path, out: Path, video: Path | None) -> list[_Task]:
         raise InputError(f"{missing[0].parents[1]} is a sequence without {TRUTH_FILE}: track it first")
     if not _is_collection(source):
         return [_Task(next(iter(files.values()), source), video, out)]
-    files = files or {file.stem: file for file in track_files(source) if file.name not in FORMS}
-    if not files:
-        raise InputError(f"{source} holds tables of relations, but no files of tracks")
+    files = files or {file.stem: file for file in recordings_in(source)}
     is_only_video = video is not None and video.is_file() and len(files) == 1
     return [
         _Task(file, video if video is None or is_only_video else video_in(video, name), out / name)

@@ -16,11 +16,11 @@ def match_globally(gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def match_among(
-    rows: np.ndarray, columns: np.ndarray, gains: np.ndarray, shape: tuple[int, int]
+    rows: np.ndarray, columns: np.ndarray, gains: np.ndarray, shape: tuple[int, int], dense_up_to: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
     """:func:`match_globally` for a matrix of which only some entries are given, in memory linear in those."""
     height, width = shape
-    if height * width <= DENSE_UP_TO:
+    if height * width <= (dense_up_to or DENSE_UP_TO):
         matrix = np.zeros(shape)
         matrix[rows, columns] = gains
         return match_globally(matrix)

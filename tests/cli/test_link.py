@@ -66,6 +66,14 @@ def test_another_trackers_file_keeps_its_class_names():
     assert info.frame_rate == 20 and info.class_names == {tracks.classes[0]: "car"}
 
 
+def test_a_folders_tables_of_relations_and_leftovers_are_no_tracks():
+    write_crowd(20, footage=None)
+    assert run("track set --out out tracker=sort") == run("relations out/crowd.txt --out out") == 0
+    Path("out/crowd.partial.txt").write_text(Path("out/crowd.txt").read_text())
+    assert run("link out --out linked") == 0
+    assert sorted(path.name for path in Path("linked").iterdir()) == ["crowd.relgraph.json", "crowd.txt"]
+
+
 def test_an_empty_file_gives_an_empty_one():
     Path("none.txt").touch()
     assert run("link none.txt --out out") == 0 and Path("out/none.txt").read_text() == ""

@@ -146,7 +146,7 @@ def test_a_folder_of_videos_is_matched_by_name(recording):
         ("large.txt", "a.mp4", "lie outside its 480x270 picture"),
         ("small.txt", "a.mp4", "a picture of 240x135, but a.mp4 is 480x270"),
         (".", "a.mp4", "names a folder of their videos"),
-        (".", ".", "one video named large, but holds 0"),
+        (".", ".", "one video named large, but holds none"),
         ("empty", "a.mp4", "no files of tracks"),
     ],
 )

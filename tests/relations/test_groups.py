@@ -126,11 +126,7 @@ def test_a_model_with_an_unknown_feature_is_refused(tmp_path):
 @pytest.mark.skipif("RELGRAPH_DATA" not in os.environ, reason="needs RELGRAPH_DATA")
 @pytest.mark.parametrize(
     ("suite", "least"),
-    [
-        ("groups", 0.85),
-        pytest.param("groups", 0.92, marks=pytest.mark.xfail(reason="zara01 scores 0.87", strict=True)),
-        ("groups-cad", 0.65),
-    ],
+    [("groups", 0.92), ("groups-cad", 0.65)],
 )
 def test_real_groups_are_found(suite, least):
     right = total = 0

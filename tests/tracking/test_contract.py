@@ -230,10 +230,7 @@ def test_an_impossible_source_is_refused(kind, source):
 
 @boxes_only
 @pytest.mark.parametrize("seed", range(5))
-def test_invariants_in_a_random_crowd(kind, seed, request):
-    if (kind, seed) == (RelationTracker, 2):
-        reason = "in one frame a missed person takes a false box, which the reported one overlaps by 0.27"
-        request.applymarker(pytest.mark.xfail(strict=True, reason=reason))
+def test_invariants_in_a_random_crowd(kind, seed):
     scene = crowd(seed)
     for column in vars(scene).values():
         column.flags.writeable = False

@@ -86,9 +86,10 @@ def test_a_track_that_has_just_taken_over_anothers_person_stands_in():
 
 
 @pytest.mark.parametrize("seed", range(25))
-def test_episodes_are_well_formed(crowd, seed):
+@pytest.mark.parametrize("mishaps", [0, 1])
+def test_episodes_are_well_formed(crowd, seed, mishaps):
     source = replace(crowd, detections=crowd.truth) if seed % 2 else crowd
-    episode = random_episode(source, 30, np.random.default_rng(seed))
+    episode = random_episode(source, 30, np.random.default_rng(seed), mishaps)
     for table in (episode.truth, episode.detections):
         assert (table.boxes[:, 2:] > table.boxes[:, :2]).all()
         assert np.isfinite(table.scores).all()

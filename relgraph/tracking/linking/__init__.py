@@ -1,7 +1,6 @@
 """Offline association: cut finished tracks into pieces, join those anew, and fill, vet and smooth the result."""
 
 import logging
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from relgraph.data.table import BoxTable
 from relgraph.errors import InputError
 from relgraph.motion.kalman import decode
 from relgraph.nn.link_model import LinkModel
-from relgraph.tracking.detections import Detections
+from relgraph.tracking.detections import Detections, as_array
 from relgraph.tracking.interpolation import interpolate_gaps
 from relgraph.tracking.linking.filling import describe_boxes, fill
 from relgraph.tracking.linking.graph import Looks, piece_graph
@@ -56,6 +55,9 @@ def link_tracks(
         link_threshold: The log-odds that a link must exceed.
         report_threshold: How sure a box must be to be kept, as for the relation tracker.
     """
+    if not isinstance(tracks, BoxTable):
+        raise InputError(f"tracks must be a BoxTable, from read_tracks or BoxTable.of; got {type(tracks).__name__}")
+    check_range(0, frame_rate=frame_rate)
     check_source(frame_rate)
     check_range(-50, 50, link_threshold=link_threshold)
     check_range(0, report_threshold=report_threshold)
@@ -67,7 +69,9 @@ def link_tracks(
     joins = recording.by_stretch(partial(_score_links, recording, model, looks), threads)
     recording = recording.regrouped(join(recording, joins, link_threshold))
     refine = partial(_refine, recording, Guesses(recording, predicted), model, report_threshold)
-    linked = _numbered(recording.by_stretch(refine, threads))
+    linked = _numbered(recording.by_stretch(refine, threads), recording.classes)
+    if 2 * (kept := np.count_nonzero(linked.visibility)) < len(rows):
+        log.warning("kept only %d of %d boxes: lower the linker's report_threshold if they are real", kept, len(rows))
     if recording.rate < frame_rate:  # the frames between the detector's runs
         linked = interpolate_gaps(linked, frame_rate, 1.5 / recording.rate)
     return linked
@@ -113,18 +117,19 @@ def _refine(
         decode(trails.points[rows] + offsets.numpy()[kept] * trails.scales[rows]),
         given.tracks[filled.before[rows]],
     )
-    frames, visibility = recording.frames_of(trails.steps[rows]), np.where(trails.seen[rows], -1, 0)
-    return vars(BoxTable.of(frames, boxes, tracks, beliefs[kept], recording.classes[tracks], visibility))
+    frames, visibility = recording.frames_of(trails.steps[rows]), -trails.seen[rows].astype(np.int8)
+    return {"frames": frames, "boxes": boxes, "ids": tracks, "scores": beliefs[kept], "visibility": visibility}
 
 
 def _within(steps: np.ndarray, span: range) -> np.ndarray:
     return (steps >= span.start) & (steps < span.stop)
 
 
-def _numbered(stretches: list[dict[str, np.ndarray]]) -> BoxTable:
+def _numbered(stretches: list[dict[str, np.ndarray]], classes: np.ndarray) -> BoxTable:
     """One table, with identities in the order of their first boxes. It takes the columns, so none is held twice."""
-    table = BoxTable(**{name: np.concatenate([each.pop(name) for each in stretches]) for name in list(stretches[0])})
-    return replace(table, ids=1 + pd.factorize(table.ids)[0])
+    columns = {name: np.concatenate([each.pop(name) for each in stretches]) for name in list(stretches[0])}
+    tracks = columns.pop("ids")
+    return BoxTable.of(ids=1 + pd.factorize(tracks)[0], classes=classes[tracks], **columns)
 
 
 def _usable_rows(tracks: BoxTable) -> tuple[np.ndarray, np.ndarray]:
@@ -139,18 +144,25 @@ def _usable_rows(tracks: BoxTable) -> tuple[np.ndarray, np.ndarray]:
     if left_out := len(tracks) - np.count_nonzero(usable):
         log.warning("left out %d of %d boxes, which have no identity, no area or a NaN", left_out, len(tracks))
     seen = usable & (tracks.visibility != 0)
-    seen = seen if seen.any() else usable  # a column of nothing but zeros marks nothing
+    marked = np.flatnonzero(usable & ~seen)
+    seen[marked] = ~np.isin(tracks.ids[marked], tracks.ids[seen])  # where all are zeros, they mark nothing
     return np.flatnonzero(seen), np.flatnonzero(usable & ~seen)
 
 
 def _checked_looks(embeddings: Any, rows: np.ndarray | None, boxes: int) -> Looks | None:
     if embeddings is None:
         return None
-    vectors = np.asarray(embeddings.detach().cpu().float() if hasattr(embeddings, "detach") else embeddings)
+    vectors = embeddings if isinstance(embeddings, np.ndarray) else as_array(embeddings, "embeddings")
     rows = np.arange(boxes) if rows is None else np.asarray(rows)
+    if not (rows.size or vectors.size):
+        return None
+    if (
+        rows.dtype.kind not in "iu"
+        or rows.ndim != 1
+        or (np.diff(rows.astype(int), prepend=-1, append=boxes) <= 0).any()
+    ):
+        raise InputError(f"embedded_rows must be row numbers below {boxes}, in ascending order")
     if vectors.ndim != 2 or len(vectors) != len(rows):
         raise InputError(f"embeddings must have a row for each of the {len(rows)} boxes; got the shape {vectors.shape}")
-    if (np.diff(rows) <= 0).any():
-        raise InputError("embedded_rows must be in ascending order")
     finite = np.isfinite(vectors).all(axis=1)
     return None if not finite.any() else (rows, vectors) if finite.all() else (rows[finite], vectors[finite])

@@ -9,8 +9,11 @@ from relgraph.tracking.flow.paths import chains
 from relgraph.tracking.linking.pieces import longest_gap
 from relgraph.tracking.linking.recording import Recording
 from relgraph.tracking.matching import match_among
+from relgraph.tracking.relation.assignment import settle
 
 TRUST = 2.0  # the gain of a link that the tracker made across a gap too long for the model to judge
+ROUNDS = 6  # of settling, each of which frees more links of their rivals
+DENSE_UP_TO = 1 << 24  # tails times heads. The sparse solver is the slower by far on such near ties.
 AT_ONCE = 250  # links that are solved together, though none of them may be another's rival
 
 
@@ -46,18 +49,17 @@ def join(recording: Recording, stretches: Iterable[Joins], threshold: float) -> 
 def best_links(links: np.ndarray, gains: np.ndarray, pieces: int) -> np.ndarray:
     """The links (2, L) of the flow with the largest gain, as a mask.
 
-    With unit capacities the flow is an assignment of tails to heads. It falls into parts that share no rival, and
-    solving those apart keeps the time linear.
+    With unit capacities the flow is an assignment of tails to heads. Once the links that outweigh their rivals are
+    settled, the rest falls into small parts that share no rival, and solving those apart keeps the time linear.
     """
-    useful, chosen = np.flatnonzero(gains > 0), np.zeros(len(gains), bool)
-    parts = chains(2 * pieces, links[0, useful], links[1, useful] + pieces)[links[0, useful]]
+    partners, left = np.full(pieces, -1), np.flatnonzero(gains > 0)
+    for _ in range(ROUNDS):
+        partners = np.maximum(partners, settle(links.take(left, axis=1), gains[left].astype(float), pieces, pieces)[0])
+        left = left[(partners[links[0, left]] < 0) & ~np.isin(links[1, left], partners)]
+    parts = chains(2 * pieces, links[0, left], links[1, left] + pieces)[links[0, left]]
     order = np.argsort(parts, kind="stable")
-    for batch in np.split(useful[order], np.unique(parts[order].searchsorted(parts[order][AT_ONCE::AT_ONCE]))):
+    for batch in np.split(left[order], np.unique(parts[order].searchsorted(parts[order][AT_ONCE::AT_ONCE]))):
         (tails, rows), (heads, columns) = (np.unique(ends, return_inverse=True) for ends in links[:, batch])
-        partners, (matched, picked) = (
-            np.full(len(tails), -1),
-            match_among(rows, columns, gains[batch], (len(tails), len(heads))),
-        )
-        partners[matched] = picked
-        chosen[batch] = partners[rows] == columns
-    return chosen
+        matched, picked = match_among(rows, columns, gains[batch], (len(tails), len(heads)), DENSE_UP_TO)
+        partners[tails[matched]] = heads[picked]
+    return partners[links[0]] == links[1]

@@ -7,6 +7,7 @@ from typing import Self, TypeVar
 
 import numpy as np
 
+from relgraph.boxes import iou
 from relgraph.data.table import BoxTable
 from relgraph.errors import InputError
 from relgraph.motion.kalman import encode
@@ -17,6 +18,7 @@ from relgraph.tracking.scores import Scale, find_scale
 
 STRETCH = 100_000  # boxes, unless the context on both sides would be more
 CONTEXT = 2  # longest gaps
+FLICKER = 0.3  # the overlap above which a change of class is a slip of the label, and not an identity used again
 MOST_THREADS = 4  # each of which takes some 250 MB
 
 Result = TypeVar("Result")
@@ -53,6 +55,8 @@ class Recording:
         own, goes_on = table.frames[rows], np.diff(table.ids[rows]) == 0
         if len(twice := rows[1:][goes_on & (np.diff(own) == 0)]):
             raise InputError(f"id {table.ids[twice[0]]} appears twice in frame {table.frames[twice[0]]}")
+        turns = np.flatnonzero(goes_on & (np.diff(table.classes[rows]) != 0))
+        goes_on[turns] = iou(table.boxes[rows[turns]], table.boxes[rows[turns + 1]]) > FLICKER
         frames, tracks = np.unique(own), np.append(0, np.cumsum(~goes_on))
         runs, rate = detector_runs(frames, frame_rate)
         scale = find_scale(np.nan_to_num(table.scores[rows[:: 1 + len(rows) // STRETCH]], nan=1))

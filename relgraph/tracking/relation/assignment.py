@@ -8,7 +8,7 @@ from relgraph.tracking.matching import match_among
 
 def assign(pair_index: np.ndarray, gains: np.ndarray, tracks: int, detections: int) -> np.ndarray:
     """Each track's detection, or -1, in the matching with the largest total gain."""
-    matches, rows, columns, contested, tracks_of, detections_of = _settle(pair_index, gains, tracks, detections)
+    matches, rows, columns, contested, tracks_of, detections_of = settle(pair_index, gains, tracks, detections)
     if len(contested):
         rows, columns = match_among(rows, columns, contested, (len(tracks_of), len(detections_of)))
         matches[tracks_of[rows]] = detections_of[columns]
@@ -16,7 +16,7 @@ def assign(pair_index: np.ndarray, gains: np.ndarray, tracks: int, detections: i
 
 
 @compiled
-def _settle(pair_index: np.ndarray, gains: np.ndarray, tracks: int, detections: int) -> tuple[np.ndarray, ...]:
+def settle(pair_index: np.ndarray, gains: np.ndarray, tracks: int, detections: int) -> tuple[np.ndarray, ...]:
     """Match the pairs that gain more than their best rivals for the track and for the detection together.
 
     Also returns the pairs that are left open as the entries of a matrix, with its rows' tracks and columns' detections.
