@@ -76,7 +76,7 @@ def _on_video(tracks: Path, frame_rate: float | None, video: Path) -> Sequence:
     film, *others = open_sequences(video, frame_rate or (info.frame_rate if info else None))
     if others or film.footage is None:
         raise InputError(f"--video must name one video, folder of images or sequence with images, unlike {video}")
-    if info and film.image_size and info.image_size != film.image_size:
+    if info and info.image_size and film.image_size and info.image_size != film.image_size:
         sizes = ["{}x{}".format(*size) for size in (info.image_size, film.image_size)]
         raise InputError(f"{tracks} was tracked in a picture of {sizes[0]}, but {video} is {sizes[1]}")
     sequence = with_saved(film, tracks, needs_ids=True)

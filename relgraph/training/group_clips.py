@@ -30,6 +30,7 @@ class Clip(NamedTuple):
     live_history: Tensor
     history: Tensor  # of each encounter, with hindsight
     companions: Tensor  # how many each of its two people has, if they are each other's; else 0
+    weight: Tensor  # of each encounter between companions, against one between strangers
 
 
 def companion_pairs(groups: Iterable[Iterable[int]]) -> set[tuple[int, int]]:
@@ -37,7 +38,7 @@ def companion_pairs(groups: Iterable[Iterable[int]]) -> set[tuple[int, int]]:
     return {pair for group in groups for pair in combinations(sorted(set(group)), 2)}
 
 
-def record(tracks: BoxTable, frame_rate: float, groups: Sequence[Sequence[int]]) -> Clip:
+def record(tracks: BoxTable, frame_rate: float, groups: Sequence[Sequence[int]], weight: float = 1) -> Clip:
     """The clip of tracks whose ids are those of :func:`~relgraph.training.camera_simulation.degrade`."""
     encounters, moments = Encounters(), list(moments_of(tracks, frame_rate))
     ended, people, pairs, nodes = [], [], [], 0
@@ -57,7 +58,7 @@ def record(tracks: BoxTable, frame_rate: float, groups: Sequence[Sequence[int]])
     companions = np.array([truth.get(tuple(pair), 0) for pair in (whole["ids"] // FRAGMENTS).tolist()], np.float32)
     of_people = everyone["features"], np.unique(everyone["ids"], return_inverse=True)[1], everyone["moment"]
     of_pairs = live["rows"].T.copy(), live["features"], live["number"], live["count"], history_features(live)
-    of_encounters = history_features(whole, Hindsight.of(whole, moments)), companions
+    of_encounters = history_features(whole, Hindsight.of(whole, moments)), companions, np.full_like(companions, weight)
     return Clip(*map(torch.from_numpy, (*of_people, *of_pairs, *of_encounters)))
 
 

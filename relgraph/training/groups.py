@@ -25,7 +25,8 @@ log = logging.getLogger(__name__)
 BLIND = 0.75  # the share of batches seen without embeddings, which would otherwise learn the scenes by heart
 NOISE = 0.4  # on the features, to the same end
 LESS_NOISE = {"view": 0.1, "crowding": 0.1, "rule": 0.1}  # on those that no other feature can stand in for
-COMPANION_WEIGHT = 1.5  # against a stranger's, which balances precision and recall on scenes left out
+# Of companions against strangers. They balance precision and recall on scenes left out, whose labels differ in kind.
+DRAWN_WEIGHT, FILMED_WEIGHT = 1.5, 0.6
 ATTEMPTS = 100  # at a clip with an encounter
 
 
@@ -43,16 +44,17 @@ class GroupObjective(Objective):
         return clip._replace(**{name: torch.normal(getattr(clip, name), size) for name, size in noise.items()})
 
     def forward(self, batch: Clip) -> dict[str, Tensor]:
-        def loss(logits: Tensor, companions: Tensor, weight: Tensor | float) -> Tensor:
+        def loss(logits: Tensor, encounters: Tensor | slice, weight: Tensor | float) -> Tensor:
+            companions = batch.companions[encounters]
             # A large group has many pairs, mostly far apart, which would otherwise set the standard for all.
-            weights = weight * torch.where(companions > 0, COMPANION_WEIGHT * companions.rsqrt(), 1)
+            weights = weight * torch.where(companions > 0, batch.weight[encounters] * companions.rsqrt(), 1)
             return binary_cross_entropy_with_logits(logits, companions.sign(), weights, reduction="sum") / 100
 
         live, final = encounter_logits(self.model, batch)
         lengths = batch.encounter.bincount()[batch.encounter]
         return {
-            "hindsight": loss(final, batch.companions, 1),
-            "live": loss(live, batch.companions[batch.encounter], 0.5 / lengths),
+            "hindsight": loss(final, slice(None), 1),
+            "live": loss(live, batch.encounter, 0.5 / lengths),
         }
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
@@ -75,11 +77,11 @@ def encounter_logits(model: GroupModel, clip: Clip) -> tuple[Tensor, Tensor]:
     return model.logits(means, clip.live_history), model.logits(means[final], clip.history)
 
 
-def draw_clip(source: Source, rng: np.random.Generator, name: str = "the scene") -> Clip:
+def draw_clip(source: Source, rng: np.random.Generator, name: str = "the scene", weight: float = 1) -> Clip:
     """The first of the source's scenes that has an encounter."""
     for _ in range(ATTEMPTS):
         scene = source(rng)
-        if len(scene.tracks) and len((clip := record(scene.tracks, scene.frame_rate, scene.groups)).companions):
+        if len(scene.tracks) and len((clip := record(scene.tracks, scene.frame_rate, scene.groups, weight)).companions):
             return clip
     raise InputError(f"no two people come near each other in {name}: leave it out with data.hold_out")
 
@@ -126,8 +128,9 @@ def train_groups(
     real = np.array(shares or [1] * len(sequences), float)
     ends = np.rint(clips * np.cumsum([0, *(1 - simulated) * real / real.sum(), simulated])).astype(int)
     log.info("making %d clips", clips)
+    weights = dict.fromkeys([*drawn, "simulation"], DRAWN_WEIGHT)
     pool = [
-        draw_clip(source, np.random.default_rng([seed, number, *name.encode()]), name)
+        draw_clip(source, np.random.default_rng([seed, number, *name.encode()]), name, weights.get(name, FILMED_WEIGHT))
         for (name, source), count in zip([*sources, ("simulation", simulated_source)], np.diff(ends), strict=True)
         for number in range(count)
     ]

@@ -29,6 +29,7 @@ from relgraph.tracking.stream import check_source
 
 log = logging.getLogger(__name__)
 
+BLINK = 0.1  # seconds. Boxes are judged one by one, but one with likely boxes so near on both sides stays too.
 AT_ONCE = 4096  # boxes through the network, whose layers then stay in the cache
 
 
@@ -111,7 +112,10 @@ def _refine(
     inputs = (torch.from_numpy(array[rows]).split(AT_ONCE) for array in describe_boxes(filled))
     offsets, logits = map(torch.cat, zip(*map(model.refine, *inputs), strict=True))
     beliefs, recall = logits[:, 0].sigmoid().numpy(), logits[:, 1].sigmoid().mean().item()
-    kept = beliefs >= (1 - beliefs) * recall * threshold
+    likely = np.zeros((len(trails), 1))
+    likely[rows, 0] = beliefs >= (1 - beliefs) * recall * threshold
+    before, after = (trails.sum_around(likely, past, BLINK - past, rows)[:, 0] > 0 for past in (BLINK, 0))
+    kept = before & after
     rows = rows[kept]
     boxes, tracks = (
         decode(trails.points[rows] + offsets.numpy()[kept] * trails.scales[rows]),

@@ -20,6 +20,8 @@ def survey(tracks: np.ndarray, scenes: np.ndarray) -> None:
     for scene in scenes:
         rate = min(scene.seconds / SWERVE_SECONDS, 0.25)
         kept, total = 1 - min(scene.seconds / GROUND_SECONDS, 0.5), np.zeros(3)
+        if scene.tracks[0] == scene.tracks[1]:  # it forgets at once, so that empty frames need no step
+            rate, kept = 1.0, 0.0
         for part in range(6):
             scene.ground[part] *= kept
         for part in range(3):

@@ -106,6 +106,13 @@ def test_a_companion_shows_where_the_hidden_went(stranger):
     assert is_one(following(link_tracks(tracks, RATE), seen))
 
 
+def test_two_tracks_that_take_turns_at_one_box_do_not_blink():
+    first, second = (walk(range(1, 201), (300 + 4 * n, 300), (0, 0), n + 1, 1) for n in range(2))
+    turns = (each[(abs(each.frames - 100) > 50) | (each.frames % 2 == n)] for n, each in enumerate((first, second)))
+    linked = link_tracks(scene(*turns, bystanders(jitter=1)), RATE)
+    assert not any(2 in np.diff(linked.frames[linked.ids == identity]) for identity in set(linked.ids))
+
+
 def test_pieces_of_two_classes_are_never_joined():
     car, bus = (
         walk(range(1, 81), (200, 300), (3, 0), 1, classes=2),
