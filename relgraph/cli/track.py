@@ -18,7 +18,7 @@ def print_summary(result: Result) -> None:
     print(
         f"{result.files[0]}{' and .mp4' if result.files[1:] else ''}: {len(result.info.frames):,} frames, "
         f"{len(np.unique(tracks.ids)):,} identities, {len(tracks):,} boxes of which "
-        f"{(tracks.visibility == 0).sum():,} predicted{'' if result.online else ' (offline)'}"
+        f"{(tracks.visibility == 0).sum():,} predicted{'' if result.info.online else ' (offline)'}"
         + (f"; {result.dropped:,} {of} dropped for a NaN or having no area" if result.dropped else "")
         + (f"; {result.ignored:,} {of} ignored for a score under tracker.min_score" if result.ignored else "")
     )

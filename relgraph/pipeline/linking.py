@@ -35,7 +35,7 @@ def link(
         with scratch_folder(folder.path) as scratch:
             text = scratch / f"{file.stem}.txt"
             write_tracks(text, tracks)
-            results.append(Result(folder.publish(text, info)[:1], tracks, info, online=False))
+            results.append(Result(folder.publish(text, info)[:1], tracks, info))
         on_result(results[-1])
     return results
 

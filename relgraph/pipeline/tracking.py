@@ -33,7 +33,6 @@ class Result:
         files: The box file, and the overlay if there is one.
         boxes: The tracks or detections.
         info: What the side file says of them.
-        online: Whether no frame's boxes depend on a later frame.
         given: How many detections the tracker was given.
         dropped: How many of those had a NaN or no area.
         ignored: How many scored under ``tracker.min_score``.
@@ -42,7 +41,6 @@ class Result:
     files: list[Path]
     boxes: BoxTable
     info: ResultInfo
-    online: bool = True
     given: int = 0
     dropped: int = 0
     ignored: int = 0
@@ -148,7 +146,7 @@ def _keep(
     write_tracks(text, tracks)
     info = replace(progress.info(tracks, whole_input), online=pipeline.is_online)
     files, given = _publish(folder, text, info, progress.interrupted), counters.accepted + counters.dropped
-    result = Result(files, tracks, info, pipeline.is_online, given, counters.dropped, counters.ignored)
+    result = Result(files, tracks, info, given, counters.dropped, counters.ignored)
     if not (len(tracks) or progress.interrupted):
         log.warning("%s has no tracks: %s", progress.sequence.name, _why_empty(pipeline, progress.sequence, result))
     return result
